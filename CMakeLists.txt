@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.26)
+project(pineugode LANGUAGES NONE)
+
+option(PINEUGODE_CUDA "Build the CUDA kernels if nvcc is found" ON)
+set(PINEUGODE_SANITIZE "" CACHE STRING "For tests: address, or thread (which adds the GPU emulator)")
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  message(WARNING "No C++ compiler was found: installing only the slower PyTorch fallback.")
+  return()
+endif()
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(PINEUGODE_SANITIZE)
+  add_compile_options(-fsanitize=${PINEUGODE_SANITIZE} -O1 -g1)
+  add_link_options(-fsanitize=${PINEUGODE_SANITIZE})
+endif()
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+pybind11_add_module(_pineugode_kernels NO_EXTRAS csrc/bindings.cpp)
+# Outside the package, so that it is also found when a checkout shadows the installed sources.
+install(TARGETS _pineugode_kernels LIBRARY DESTINATION .)
+
+# xsimd has no wheel of its own; pythran's carries it.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "from importlib.util import find_spec; print(find_spec('pythran').submodule_search_locations[0])"
+  OUTPUT_VARIABLE xsimd_parent OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+# Compiles the kernels for one target, with any further arguments as its flags.
+function(add_kernels target source)
+  add_library(${target} OBJECT ${source})
+  target_include_directories(${target} PRIVATE csrc)
+  target_include_directories(${target} SYSTEM PRIVATE "${xsimd_parent}")
+  target_compile_definitions(${target} PRIVATE PINEUGODE_TARGET=${target})
+  target_compile_options(${target} PRIVATE ${ARGN})
+  target_link_libraries(_pineugode_kernels PRIVATE ${target})
+  target_compile_definitions(_pineugode_kernels PRIVATE PINEUGODE_HAS_${target})
+endfunction()
+
+# The baseline links first, so inline library code that the targets share is its copy.
+# GCC 12 wrongly finds uninitialised values in its own AVX-512 header.
+set(cpu_flags -ffp-contract=fast -fno-math-errno -Wall -Wextra -Wno-maybe-uninitialized -Wno-uninitialized)
+add_kernels(baseline csrc/device/cpu_launch.cpp ${cpu_flags})
+if(PINEUGODE_SANITIZE STREQUAL "thread")
+  add_kernels(emulator tests/emulator/emulator.cpp)
+  target_compile_features(emulator PRIVATE cxx_std_20)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(avx2 csrc/device/cpu_launch.cpp ${cpu_flags} -mavx2 -mfma)
+  add_kernels(avx512 csrc/device/cpu_launch.cpp ${cpu_flags} -mavx512f -mfma)
+endif()
+
+if(PINEUGODE_CUDA)
+  check_language(CUDA)
+endif()
+if(PINEUGODE_CUDA AND CMAKE_CUDA_COMPILER)
+  # Machine code for Turing to Hopper, and PTX that the driver compiles for anything newer.
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 90)
+  endif()
+  set(CMAKE_CUDA_STANDARD 17)
+  set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static) # so that the module imports without a driver
+  enable_language(CUDA)
+  add_kernels(cuda csrc/device/cuda_launch.cu --threads=0)
+else()
+  message(STATUS "Building without the CUDA kernels.")
+endif()

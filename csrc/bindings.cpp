@@ -1,0 +1,117 @@
+// The Python module. It takes addresses, not tensors, so it links no libtorch and one build serves
+// every torch release. pineugode/ops/_native.py is its only caller.
+#include <pybind11/functional.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "job.h"
+
+namespace py = pybind11;
+
+namespace pineugode {
+
+using Run = void(const Job&, const Resources&);
+
+// clang-format off
+namespace avx512 { Run run; }
+namespace avx2 { Run run; }
+namespace baseline { Run run; }
+namespace emulator { Run run; }
+namespace cuda { Run run; std::string problem(); }
+// clang-format on
+
+namespace {
+
+// The targets that were built and that this processor can run, best first.
+std::vector<std::pair<std::string, Run*>> find_targets() {
+  std::vector<std::pair<std::string, Run*>> targets;
+#ifdef PINEUGODE_HAS_avx512
+  if (__builtin_cpu_supports("avx512f")) targets.emplace_back("avx512", avx512::run);
+#endif
+#ifdef PINEUGODE_HAS_avx2
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    targets.emplace_back("avx2", avx2::run);
+#endif
+  targets.emplace_back("baseline", baseline::run);
+#ifdef PINEUGODE_HAS_emulator
+  targets.emplace_back("emulator", emulator::run);
+#endif
+#ifdef PINEUGODE_HAS_cuda
+  targets.emplace_back("cuda", cuda::run);
+#endif
+  return targets;
+}
+
+std::string cuda_problem() {
+#ifdef PINEUGODE_HAS_cuda
+  return cuda::problem();
+#else
+  return "nvcc was not found when pineugode was installed";
+#endif
+}
+
+using Address = uintptr_t;
+
+template <class T>
+T* at(Address address) {
+  return reinterpret_cast<T*>(address);
+}
+
+struct Target {
+  Run* run;
+};
+
+void run(const Target& target, Kernel kernel,
+         const std::vector<std::tuple<Address, Address, Address, int64_t>>& inputs,
+         const std::vector<double>& settings,
+         std::tuple<Address, Address, int, int, int, int> batch,
+         std::tuple<Address, Address, int, int, int> schedule, Address output, Address output_grad,
+         const std::function<Address(size_t)>& allocate, Address parallel_for, int threads,
+         Address stream) {
+  if (inputs.size() > kMaxInputs || settings.size() > kMaxSettings)
+    throw py::value_error("too many inputs or settings");
+  Job job{};
+  job.kernel = kernel;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto [value, transposed, grad, size] = inputs[i];
+    job.inputs[i] = {at<float>(value), at<float>(transposed), at<float>(grad), size};
+  }
+  std::copy(settings.begin(), settings.end(), job.settings);
+  const auto [scene_begin, tiles, scenes, agents, tile_count, largest_tile] = batch;
+  job.batch = {
+      at<int32_t>(scene_begin), at<int32_t>(tiles), scenes, agents, tile_count, largest_tile};
+  const auto [times, steps, outputs, most_steps, stages] = schedule;
+  job.schedule = {at<double>(times), at<int32_t>(steps), outputs, most_steps, stages};
+  job.output = at<float>(output);
+  job.output_grad = at<float>(output_grad);
+  job.backward = output_grad != 0;
+
+  const py::gil_scoped_release release;  // pybind11 takes it again around `allocate`.
+  target.run(job, {[&](size_t floats) { return at<float>(allocate(floats)); },
+                   reinterpret_cast<ParallelFor>(parallel_for), threads, at<void>(stream)});
+}
+
+}  // namespace
+}  // namespace pineugode
+
+PYBIND11_MODULE(_pineugode_kernels, module) {
+  using namespace pineugode;
+  py::enum_<Kernel>(module, "Kernel")
+      .value("idm_acceleration", Kernel::idm_acceleration)
+      .value("social_force", Kernel::social_force)
+      .value("message_passing", Kernel::message_passing)
+      .value("idm_rollout", Kernel::idm_rollout)
+      .value("neural_platoon_rollout", Kernel::neural_platoon_rollout)
+      .value("social_force_rollout", Kernel::social_force_rollout)
+      .value("graph_rollout", Kernel::graph_rollout);
+  py::class_<Target>(module, "Target").def("run", &run);
+  py::dict targets;
+  for (const auto& [name, entry] : find_targets()) targets[name.c_str()] = Target{entry};
+  module.attr("targets") = targets;
+  module.def("cuda_problem", &cuda_problem);
+}

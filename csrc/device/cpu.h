@@ -1,0 +1,78 @@
+// Packs and teams on a CPU. The compiler's flags choose the instruction set.
+#pragma once
+#include <cmath>
+#include <xsimd/xsimd.hpp>
+
+#define DEVICE inline __attribute__((always_inline))
+#define HOST_DEVICE inline
+#define UNROLLED _Pragma("GCC unroll 8")
+
+namespace pineugode::PINEUGODE_TARGET {
+
+using Pack = xsimd::batch<float>;
+using Mask = xsimd::batch_bool<float>;
+constexpr int kLanes = Pack::size;
+constexpr int kMaxWorkers = 1;
+// The block of a matrix product that stays in registers.
+constexpr int kBlockRows = kLanes == 16 ? 8 : 4, kBlockPacks = 2;
+
+DEVICE Pack load(const float* address) { return Pack::load_unaligned(address); }
+DEVICE void store(float* address, Pack x) { x.store_unaligned(address); }
+DEVICE Pack select(Mask mask, Pack yes, Pack no) { return xsimd::select(mask, yes, no); }
+
+// Both keep a NaN in x, so that divergence shows.
+DEVICE Pack at_least(Pack x, Pack floor) { return xsimd::max(x, floor); }
+DEVICE Pack at_most(Pack x, Pack ceiling) { return xsimd::min(x, ceiling); }
+
+DEVICE Pack sqrt_of(Pack x) { return xsimd::sqrt(x); }
+DEVICE Pack inverse_sqrt(Pack x) { return 1.f / sqrt_of(x); }
+DEVICE Pack exp_of(Pack x) { return xsimd::exp(x); }
+
+// A minimax rational fit on [0, 8], relative error 1.5e-7, in a third of xsimd's instructions.
+DEVICE Pack tanh_of(Pack x) {
+  x = at_most(at_least(x, -8.f), 8.f);
+  const Pack u = x * x;
+  const Pack odd = 1.f + u * (1.293034361e-1f + u * (2.955795614e-3f + u * 1.147498003e-5f));
+  const Pack even = 1.f + u * (4.626359780e-1f +
+                               u * (2.383573624e-2f + u * (2.393132003e-4f + u * 2.473189314e-7f)));
+  return x * odd / even;
+}
+
+DEVICE Pack lane_numbers() {
+  static constexpr float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(numbers);
+}
+DEVICE float lane_sum(Pack x) { return xsimd::reduce_add(x); }
+DEVICE float lane_max(Pack x) { return xsimd::reduce_max(x); }
+DEVICE unsigned lane_bits(Mask mask) { return static_cast<unsigned>(mask.mask()); }
+DEVICE int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
+DEVICE bool is_first_lane() { return true; }
+DEVICE void sync_lanes() {}
+
+// Lists, in order, the indices of [begin, end) that pass the test. Returns how many.
+template <class Test>
+DEVICE int list_where(int begin, int end, int* list, Test test) {
+  int count = 0;
+  for (int i = begin; i < end; ++i)
+    if (test(i)) list[count++] = i;
+  return count;
+}
+
+namespace team {
+
+DEVICE int worker() { return 0; }
+
+// Scalar work: any lane of any worker may take an index.
+template <class Body>
+DEVICE void each(int count, Body body) {
+  for (int i = 0; i < count; ++i) body(i);
+}
+
+// Pack work: all lanes of one worker take an index together.
+template <class Body>
+DEVICE void each_task(int count, Body body) {
+  each(count, body);
+}
+
+}  // namespace team
+}  // namespace pineugode::PINEUGODE_TARGET

@@ -1,0 +1,77 @@
+// Packs and teams on a GPU; cpu.h says what each function means.
+#pragma once
+#include <cmath>
+
+#define DEVICE __device__ __forceinline__
+#define HOST_DEVICE __host__ __device__ __forceinline__
+#define UNROLLED _Pragma("unroll")
+
+namespace pineugode::PINEUGODE_TARGET {
+
+using Pack = float;
+using Mask = bool;
+constexpr int kLanes = 32;
+constexpr int kMaxWorkers = 8;
+constexpr int kBlockRows = 8, kBlockPacks = 1;
+constexpr unsigned kAllLanes = ~0u;
+
+DEVICE int lane() { return threadIdx.x % kLanes; }
+DEVICE Pack load(const float* address) { return address[lane()]; }
+DEVICE void store(float* address, Pack x) { address[lane()] = x; }
+DEVICE Pack select(Mask mask, Pack yes, Pack no) { return mask ? yes : no; }
+
+DEVICE Pack at_least(Pack x, Pack floor) { return x < floor ? floor : x; }
+DEVICE Pack at_most(Pack x, Pack ceiling) { return x > ceiling ? ceiling : x; }
+
+DEVICE Pack sqrt_of(Pack x) { return sqrtf(x); }
+DEVICE Pack inverse_sqrt(Pack x) { return rsqrtf(x); }
+DEVICE Pack exp_of(Pack x) { return expf(x); }
+DEVICE Pack tanh_of(Pack x) { return tanhf(x); }
+
+DEVICE Pack lane_numbers() { return static_cast<float>(lane()); }
+DEVICE float lane_sum(Pack x) {
+  for (int distance = kLanes / 2; distance; distance /= 2)
+    x += __shfl_xor_sync(kAllLanes, x, distance);
+  return x;
+}
+DEVICE float lane_max(Pack x) {
+  for (int distance = kLanes / 2; distance; distance /= 2)
+    x = fmaxf(x, __shfl_xor_sync(kAllLanes, x, distance));
+  return x;
+}
+DEVICE unsigned lane_bits(Mask mask) { return __ballot_sync(kAllLanes, mask); }
+DEVICE int lowest_bit(unsigned bits) { return __ffs(bits) - 1; }
+DEVICE bool is_first_lane() { return lane() == 0; }
+DEVICE void sync_lanes() { __syncwarp(); }
+
+template <class Test>
+DEVICE int list_where(int begin, int end, int* list, Test test) {
+  int count = 0;
+  for (int first = begin; first < end; first += kLanes) {
+    const int i = first + lane();
+    const bool passes = i < end && test(i);
+    const unsigned passing = lane_bits(passes);
+    if (passes) list[count + __popc(passing & ((1u << lane()) - 1))] = i;
+    count += __popc(passing);
+  }
+  return count;
+}
+
+namespace team {
+
+DEVICE int worker() { return threadIdx.x / kLanes; }
+
+template <class Body>
+DEVICE void each(int count, Body body) {
+  for (int i = threadIdx.x; i < count; i += blockDim.x) body(i);
+  __syncthreads();
+}
+
+template <class Body>
+DEVICE void each_task(int count, Body body) {
+  for (int i = worker(); i < count; i += blockDim.x / kLanes) body(i);
+  __syncthreads();
+}
+
+}  // namespace team
+}  // namespace pineugode::PINEUGODE_TARGET

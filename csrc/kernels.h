@@ -1,0 +1,55 @@
+// The list of kernels, and what every device does to run one on a tile.
+#pragma once
+#include "fields/crowd.h"
+#include "fields/graph.h"
+#include "fields/platoon.h"
+#include "laws/driver_network.h"
+#include "laws/idm.h"
+#include "solvers/rollout.h"
+#include "solvers/terms.h"
+
+namespace pineugode::PINEUGODE_TARGET {
+
+template <class Program, bool kBackward>
+struct Task {
+  static constexpr bool kLanesAreAgents = Program::kLanesAreAgents;
+
+  // The largest tile, whose arenas have counted what they must hold.
+  static Tile measure(const Job& job) {
+    Tile tile(job, job.batch.largest_tile);
+    Program{tile};
+    return tile;
+  }
+
+  static DEVICE void run(const Job& job, int index, float* fast, float* bulk) {
+    Tile tile(job, index, fast, bulk);
+    const Program program(tile);
+    team::each_pack(static_cast<int>(tile.fast.used), [=](int i) { store(fast + i, Pack(0.f)); });
+    if constexpr (kBackward)
+      program.backward();
+    else
+      program.forward();
+  }
+};
+
+template <class Program, class Launch>
+void in_direction(const Job& job, Launch launch) {
+  job.backward ? launch(Task<Program, true>{}) : launch(Task<Program, false>{});
+}
+
+// Calls launch(task) with the job's own type of task.
+template <class Launch>
+void with_task(const Job& job, Launch launch) {
+  switch (job.kernel) {
+    case Kernel::idm_acceleration: return in_direction<IdmTerm>(job, launch);
+    case Kernel::social_force: return in_direction<SocialForceTerm>(job, launch);
+    case Kernel::message_passing: return in_direction<MessageTerm>(job, launch);
+    case Kernel::idm_rollout: return in_direction<Rollout<PlatoonField<Idm>>>(job, launch);
+    case Kernel::neural_platoon_rollout:
+      return in_direction<Rollout<PlatoonField<DriverNetwork>>>(job, launch);
+    case Kernel::social_force_rollout: return in_direction<Rollout<CrowdField>>(job, launch);
+    case Kernel::graph_rollout: return in_direction<Rollout<GraphField>>(job, launch);
+  }
+}
+
+}  // namespace pineugode::PINEUGODE_TARGET

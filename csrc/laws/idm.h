@@ -1,0 +1,100 @@
+// The Intelligent Driver Model.
+#pragma once
+#include "laws/following.h"
+#include "tile.h"
+
+namespace pineugode::PINEUGODE_TARGET {
+
+class Idm {
+ public:
+  static constexpr bool kLanesAreAgents = true;
+
+  HOST_DEVICE Idm(Tile& tile, const Array* inputs, const double* settings)
+      : tile_(tile), parameters_(tile, inputs[0]), max_braking_(static_cast<float>(settings[0])) {}
+
+  HOST_DEVICE int memo_size() const { return 0; }
+
+  // Replaces v0 by 1 / v0 and b by 1 / (2 sqrt(a b)), which takes two divisions out of each step.
+  DEVICE void prepare() const {
+    parameters_.read();
+    team::each_pack(tile_.stride, [&](int i) {
+      store(parameters_.column(kInverseSpeed) + i, 1.f / parameters_(kInverseSpeed, i));
+      store(parameters_.column(kCaution) + i,
+            .5f * inverse_sqrt(parameters_(kAcceleration, i) * parameters_(kCaution, i)));
+    });
+  }
+
+  template <class Read, class Write>
+  DEVICE void evaluate(float*, Read following, Write write_acceleration) const {
+    team::each_pack(tile_.stride, [&](int i) {
+      const Terms terms = terms_of(following(i), i);
+      write_acceleration(i, select(terms.capped, Pack(-max_braking_), terms.acceleration));
+    });
+  }
+
+  template <class Read, class Write>
+  DEVICE void pull_back(const float*, Read following, const float* acceleration_grad,
+                        Write write_grad) const {
+    team::each_pack(tile_.stride, [&](int i) {
+      const Following car = following(i);
+      const Terms terms = terms_of(car, i);
+      const Pack grad = only_if(!terms.capped, load(acceleration_grad + i));
+      const Pack drive_grad = grad * parameters_(kAcceleration, i);
+      const Pack pace_grad = -4.f * drive_grad * terms.pace * terms.pace * terms.pace;
+      const Pack wanted_grad = -2.f * drive_grad * terms.crowding * terms.inverse_gap;
+      const Pack margin_grad = only_if(car.speed * terms.headway > 0.f, wanted_grad);
+      const Pack headway_grad = margin_grad * car.speed;
+      add_to(parameters_.grad(kInverseSpeed) + i, pace_grad * car.speed);
+      add_to(parameters_.grad(kHeadway) + i, headway_grad);
+      add_to(parameters_.grad(kJamGap) + i, wanted_grad);
+      add_to(parameters_.grad(kAcceleration) + i, grad * terms.drive);
+      add_to(parameters_.grad(kCaution) + i, headway_grad * car.closing);
+      write_grad(i, {-wanted_grad * terms.crowding,
+                     pace_grad * parameters_(kInverseSpeed, i) + margin_grad * terms.headway,
+                     headway_grad * parameters_(kCaution, i)});
+    });
+  }
+
+  // Carries the gradients back through `prepare`.
+  DEVICE void write_grads() const {
+    team::each_pack(tile_.stride, [&](int i) {
+      const Pack inverse_speed = parameters_(kInverseSpeed, i);
+      const Pack a = parameters_(kAcceleration, i), caution = parameters_(kCaution, i);
+      float *speed_grad = parameters_.grad(kInverseSpeed) + i,
+            *b_grad = parameters_.grad(kCaution) + i;
+      const Pack log_ab_grad = -.5f * caution * load(b_grad);
+      store(speed_grad, -load(speed_grad) * inverse_speed * inverse_speed);
+      add_to(parameters_.grad(kAcceleration) + i, log_ab_grad / a);
+      store(b_grad, log_ab_grad * 4.f * a * caution * caution);
+    });
+    parameters_.write_grads();
+  }
+
+ private:
+  enum { kInverseSpeed, kHeadway, kJamGap, kAcceleration, kCaution, kParameters };
+  static constexpr float kContactGap = 1e-3f;
+
+  struct Terms {
+    Pack pace, headway, inverse_gap, crowding, drive, acceleration;
+    Mask capped;
+  };
+
+  DEVICE Terms terms_of(Following car, int i) const {
+    Terms t;
+    t.pace = car.speed * parameters_(kInverseSpeed, i);
+    t.headway = parameters_(kHeadway, i) + car.closing * parameters_(kCaution, i);
+    t.inverse_gap = 1.f / at_least(car.gap, Pack(kContactGap));
+    const Pack wanted_gap = parameters_(kJamGap, i) + at_least(car.speed * t.headway, Pack(0.f));
+    t.crowding = wanted_gap * t.inverse_gap;
+    t.drive = 1.f - (t.pace * t.pace) * (t.pace * t.pace) - t.crowding * t.crowding;
+    t.acceleration = parameters_(kAcceleration, i) * t.drive;
+    t.capped = (car.gap <= Pack(kContactGap)) | (t.acceleration < Pack(-max_braking_));
+    return t;
+  }
+
+  const Tile& tile_;
+  Columns<kParameters> parameters_;
+  float max_braking_;
+};
+
+}  // namespace pineugode::PINEUGODE_TARGET

@@ -1,0 +1,66 @@
+// Small matrix products, with lanes across the result's columns.
+#pragma once
+#include "device/device.h"
+
+namespace pineugode::PINEUGODE_TARGET {
+
+struct Matrix {
+  const float* data;
+  int rows, columns, row_stride, column_stride = 1;
+
+  DEVICE Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+};
+
+// Calls emit(row, column, pack) for each pack of left x right. `right` is dense, with `columns`
+// (a multiple of 32) in each row. Each row's arithmetic is the same wherever the row lies.
+template <int kRows = kBlockRows, class Emit>
+DEVICE void multiply(Matrix left, const float* right, int columns, Emit emit) {
+  constexpr int kColumns = kBlockPacks * kLanes;
+  const int blocks_across = columns / kColumns;
+  team::each_task(divide_up(left.rows, kRows) * blocks_across, [&](int block) {
+    const int top = block / blocks_across * kRows, first = block % blocks_across * kColumns;
+    const float* rows[kRows];
+    Pack sums[kRows][kBlockPacks];
+    for (int r = 0; r < kRows; ++r) {
+      rows[r] = left.data + int64_t{smaller(top + r, left.rows - 1)} * left.row_stride;
+      for (int p = 0; p < kBlockPacks; ++p) sums[r][p] = Pack(0.f);
+    }
+    for (int64_t k = 0; k < left.columns; ++k) {
+      Pack factors[kBlockPacks];
+      for (int p = 0; p < kBlockPacks; ++p)
+        factors[p] = load(right + k * columns + first + p * kLanes);
+      for (int r = 0; r < kRows; ++r)
+        for (int p = 0; p < kBlockPacks; ++p)
+          sums[r][p] += Pack(rows[r][k * left.column_stride]) * factors[p];
+    }
+    UNROLLED
+    for (int r = 0; r < kRows; ++r) {
+      if (top + r >= left.rows) break;
+      UNROLLED
+      for (int p = 0; p < kBlockPacks; ++p) emit(top + r, first + p * kLanes, sums[r][p]);
+    }
+  });
+}
+
+// The gradient of a layer's [in, out] weight: total += input^T x output_grad.
+template <int kRows = kBlockRows>
+DEVICE void add_weight_grad(float* total, Matrix input, const float* output_grad, int width) {
+  multiply<kRows>(input.transposed(), output_grad, width,
+                  [&](int row, int c, Pack sum) { add_to(total + row * width + c, sum); });
+}
+
+DEVICE void add_bias_grad(float* total, const float* output_grad, int rows, int width) {
+  team::each_pack(width, [&](int c) {
+    Pack sum(0.f);
+    for (int row = 0; row < rows; ++row) sum += load(output_grad + row * width + c);
+    add_to(total + c, sum);
+  });
+}
+
+DEVICE float dot(const float* a, const float* b, int length) {
+  Pack sum(0.f);
+  for (int c = 0; c < length; c += kLanes) sum += load(a + c) * load(b + c);
+  return lane_sum(sum);
+}
+
+}  // namespace pineugode::PINEUGODE_TARGET

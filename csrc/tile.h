@@ -1,0 +1,108 @@
+// One team's share of a job: its scenes and its working memory.
+#pragma once
+#include "device/device.h"
+#include "job.h"
+
+namespace pineugode::PINEUGODE_TARGET {
+
+// Hands out arrays from one buffer. Without a buffer it only measures.
+// A spare pack surrounds each array, so a masked load may overhang either end.
+struct Arena {
+  float* base = nullptr;
+  size_t used = kLanes;
+
+  template <class T = float>
+  HOST_DEVICE T* take(size_t count) {
+    static_assert(sizeof(T) == sizeof(float));
+    float* array = base ? base + used : nullptr;
+    used += (count + 2 * kLanes - 1) / kLanes * kLanes;
+    return reinterpret_cast<T*>(array);
+  }
+};
+
+// Kernels take their arrays in their constructors, which do nothing else: the host runs the same
+// constructors to learn how much memory to provide.
+struct Tile {
+  const Job& job;
+  int index, first_scene, scenes;
+  int first, count;  // agents
+  int stride;        // `count` in whole packs
+  Arena fast;        // Starts zeroed. Shared memory on a GPU, where it fits.
+  Arena bulk;        // Starts undefined.
+
+  HOST_DEVICE Tile(const Job& job, int count)
+      : job(job), index(0), first_scene(0), scenes(0), first(0), count(count),
+        stride(whole_packs(count)) {}
+
+  DEVICE Tile(const Job& job, int index, float* fast_memory, float* bulk_memory)
+      : job(job), index(index), first_scene(job.batch.tiles[2 * index]),
+        scenes(job.batch.tiles[2 * index + 1] - first_scene),
+        first(job.batch.scene_begin[first_scene]),
+        count(job.batch.scene_begin[first_scene + scenes] - first), stride(whole_packs(count)),
+        fast{fast_memory}, bulk{bulk_memory} {}
+
+  // Where the tile's scene starts among the tile's agents.
+  DEVICE int scene_begin(int scene) const {
+    return job.batch.scene_begin[first_scene + scene] - first;
+  }
+
+  // The tile's scene that holds one of its agents.
+  DEVICE int scene_of(int agent) const {
+    int low = 0, high = scenes;
+    while (high - low > 1) {
+      const int middle = (low + high) / 2;
+      (scene_begin(middle) <= agent ? low : high) = middle;
+    }
+    return low;
+  }
+
+  // The tile's first row in an array with `columns` floats per agent.
+  template <class T>
+  DEVICE T* rows(T* array, int columns) const {
+    return array + int64_t{first} * columns;
+  }
+
+  DEVICE float* weight_grad(const Array& weight) const { return weight.grad + index * weight.size; }
+
+  HOST_DEVICE float* take_for_backward(size_t floats) {
+    return job.backward ? fast.take(floats) : nullptr;
+  }
+};
+
+// A per-agent input, held one column after another so that a pack spans agents.
+// An input with a single row is shared by all agents.
+template <int kColumns>
+class Columns {
+ public:
+  HOST_DEVICE Columns(Tile& tile, const Array& input)
+      : tile_(tile), input_(input), values_(tile.fast.take(size_t{kColumns} * tile.stride)),
+        grads_(tile.take_for_backward(size_t{kColumns} * tile.stride)) {}
+
+  // Lanes past the last agent repeat it, which keeps their arithmetic finite.
+  DEVICE void read() const {
+    const int row_length = input_.size == kColumns ? 0 : kColumns;
+    const float* rows = tile_.rows(input_.value, row_length);
+    team::each(tile_.stride, [&](int agent) {
+      const float* row = rows + smaller(agent, tile_.count - 1) * row_length;
+      for (int c = 0; c < kColumns; ++c) column(c)[agent] = row[c];
+    });
+  }
+
+  DEVICE void write_grads() const {
+    float* rows = tile_.rows(input_.grad, kColumns);
+    team::each(tile_.count, [&](int agent) {
+      for (int c = 0; c < kColumns; ++c) rows[agent * kColumns + c] = grad(c)[agent];
+    });
+  }
+
+  DEVICE float* column(int c) const { return values_ + c * tile_.stride; }
+  DEVICE float* grad(int c) const { return grads_ + c * tile_.stride; }
+  DEVICE Pack operator()(int c, int agent) const { return load(column(c) + agent); }
+
+ private:
+  const Tile& tile_;
+  const Array& input_;
+  float *values_, *grads_;
+};
+
+}  // namespace pineugode::PINEUGODE_TARGET
