@@ -1,0 +1,1 @@
+"""Forecasts of interacting people and vehicles."""

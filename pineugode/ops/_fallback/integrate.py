@@ -1,0 +1,59 @@
+"""Integration of any field, by fixed steps or through torchdiffeq."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from pineugode.ops._solver import STAGES, Solver, Times, checked_times, steps_before
+
+Field = Callable[[float | Tensor, Tensor], Tensor]
+
+
+def integrate(
+    field: Field,
+    state: Tensor,
+    times: Times,
+    solver: Solver,
+    inputs: Sequence[Tensor],
+    constrain: Callable[[Tensor], Tensor] = lambda state: state,
+) -> Tensor:
+    """The state at each time. `inputs` are the tensors that the field closes over."""
+    ends = checked_times(times)
+    if solver.obstacle:
+        return constrain(_by_torchdiffeq(field, state, ends, solver, inputs))
+    outputs = []
+    starts = [0.0, *ends[:-1]]
+    for start, end, steps in zip(starts, ends, steps_before(ends, solver.step), strict=True):
+        for step in range(steps):
+            length = (end - start) / steps
+            state = constrain(_advance(field, state, start + step * length, length, solver.method))
+        outputs.append(state)
+    return torch.stack(outputs)
+
+
+def _advance(field: Field, state: Tensor, time: float, h: float, method: str) -> Tensor:
+    k1 = field(time, state)
+    if method == "euler":
+        return state + h * k1
+    k2 = field(time + h / 2, state + h / 2 * k1)
+    k3 = field(time + h / 2, state + h / 2 * k2)
+    k4 = field(time + h, state + h * k3)
+    return state + h / 6 * (k1 + 2 * (k2 + k3) + k4)
+
+
+def _by_torchdiffeq(
+    field: Field, state: Tensor, ends: list[float], solver: Solver, inputs: Sequence[Tensor]
+) -> Tensor:
+    import torchdiffeq  # Here, because it brings SciPy and most calls never need it.
+
+    grid = torch.tensor([0.0, *ends] if ends[0] else ends, dtype=torch.float64, device=state.device)
+    options = {"step_size": solver.step} if solver.method in STAGES else None
+    settings = {"method": solver.method, "rtol": solver.rtol, "atol": solver.atol}
+    if solver.adjoint:
+        path = torchdiffeq.odeint_adjoint(
+            field, state, grid, options=options, adjoint_params=inputs, **settings
+        )
+    else:
+        path = torchdiffeq.odeint(field, state, grid, options=options, **settings)
+    return path[-len(ends) :]

@@ -1,0 +1,60 @@
+"""Car following: the twin of csrc/laws/idm.h, laws/driver_network.h and fields/platoon.h."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from pineugode.ops._fallback.integrate import Field
+from pineugode.ops._fallback.scenes import scene_of_each
+
+CONTACT_GAP = 1e-3
+
+Law = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def idm(
+    gap: Tensor, speed: Tensor, closing: Tensor, parameters: Tensor, max_braking: float
+) -> Tensor:
+    desired_speed, headway, jam_gap, acceleration, braking = parameters.unbind(-1)
+    margin = speed * (headway + closing / (2 * torch.sqrt(acceleration * braking)))
+    crowding = (jam_gap + margin.relu()) / gap.clamp(min=CONTACT_GAP)
+    free = acceleration * (1 - (speed / desired_speed) ** 4 - crowding**2)
+    return torch.where(gap <= CONTACT_GAP, -max_braking, free.clamp(min=-max_braking))
+
+
+def driver_network(seen: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    input, input_bias, hidden, hidden_bias, output, output_bias = weights
+    first = torch.tanh(seen @ input.T + input_bias)
+    return torch.tanh(first @ hidden.T + hidden_bias) @ output.T + output_bias
+
+
+def platoon_field(
+    law: Law,
+    leader: Tensor,
+    leader_step: float,
+    length: Tensor,
+    sizes: list[int],
+    floored_by_solver: bool,
+) -> Field:
+    platoon = scene_of_each(sizes, leader.device)
+    car = torch.arange(len(platoon), device=leader.device)
+    is_first = (car == 0) | (platoon != platoon.roll(1))
+    ahead_row = torch.where(is_first, len(platoon) + platoon, car - 1)
+
+    def field(time: float | Tensor, state: Tensor) -> Tensor:
+        samples = time / leader_step
+        sample = max(0, min(int(samples), len(leader) - 2))
+        head = leader[sample] + (samples - sample) * (leader[sample + 1] - leader[sample])
+        ahead = torch.cat([state, head]).index_select(0, ahead_row)
+        speed = state[:, 1].relu()
+        acceleration = law(ahead[:, 0] - state[:, 0] - length, speed, speed - ahead[:, 1].relu())
+        if not floored_by_solver:
+            acceleration = torch.where(speed > 0, acceleration, acceleration.relu())
+        return torch.stack([speed, acceleration], 1)
+
+    return field
+
+
+def without_reversing(state: Tensor) -> Tensor:
+    return torch.stack([state[..., 0], state[..., 1].relu()], -1)

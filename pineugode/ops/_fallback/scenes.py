@@ -1,0 +1,25 @@
+"""Indices into a ragged batch."""
+
+import torch
+from torch import Tensor
+
+
+def scene_of_each(sizes: list[int], device: torch.device) -> Tensor:
+    counts = torch.tensor(sizes, dtype=torch.long, device=device)
+    return torch.repeat_interleave(counts, output_size=sum(sizes))
+
+
+def pairs_within_scenes(sizes: list[int], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The receiver and the sender of every ordered pair of two agents in one scene."""
+    counts = torch.tensor(sizes, dtype=torch.long, device=device)
+    scene = scene_of_each(sizes, device)
+    others = counts[scene] - 1
+    pairs = sum(size * (size - 1) for size in sizes)
+    receiver = torch.repeat_interleave(others, output_size=pairs)
+    rank = torch.arange(pairs, device=device) - (others.cumsum(0) - others)[receiver]
+    sender = (counts.cumsum(0) - counts)[scene[receiver]] + rank
+    return receiver, sender + (sender >= receiver)
+
+
+def sum_by_receiver(values: Tensor, receiver: Tensor, agents: int) -> Tensor:
+    return values.new_zeros((agents, values.shape[1])).index_add(0, receiver, values)

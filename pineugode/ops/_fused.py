@@ -1,0 +1,205 @@
+"""Registers a kernel with torch, as a forward op and a backward op.
+
+The registered ops trust the shapes that the public functions have checked. Whatever depends on the
+values of `sizes` and `times` is checked in here, where torch.compile does not look.
+"""
+
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pineugode.ops import _native
+from pineugode.ops._checks import Sizes
+from pineugode.ops._solver import STAGES, Solver, Times
+
+_LIBRARY = torch.library.Library("pineugode", "DEF")
+
+
+class Role(Enum):
+    """How a kernel returns an input's gradient."""
+
+    DATA = auto()  # in the input's own shape
+    AGENT_NUMBER = auto()  # one per agent, though the input may be shared
+    AGENT_ROW = auto()  # a row per agent, though the input may be shared
+    WEIGHT = auto()  # one transposed copy per tile
+    CONSTANT = auto()  # not at all
+
+
+class FusedOp:
+    """A kernel as a differentiable torch op. Its first input has one row per agent.
+
+    Args:
+        name: The kernel's name in the compiled module.
+        inputs: Its tensors, in the kernel's order.
+        tile_agents: How many agents one CPU thread, and one GPU block, should take at a time.
+        columns: For a single evaluation, the shape of an output row given the inputs.
+            Without it the kernel is a rollout, which returns its first input at each time.
+        check_times: Called with a rollout's inputs, settings and last time.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        inputs: dict[str, Role],
+        tile_agents: tuple[int, int],
+        columns: Callable[..., tuple[int, ...]] | None = None,
+        check_times: Callable[[Sequence[Tensor], Sequence[float], float], None] | None = None,
+    ) -> None:
+        self.name = name
+        self._roles = tuple(inputs.values())
+        self._count = len(inputs)
+        self._tile_agents, self._columns, self._check_times = tile_agents, columns, check_times
+        self._differentiable = [k for k, r in enumerate(self._roles) if r is not Role.CONSTANT]
+
+        arguments = "".join(f"Tensor {input}, " for input in inputs)
+        arguments += "float[] settings, Tensor sizes"
+        if columns is None:
+            arguments += ", Tensor times, float step, int stages"
+        grads = ", ".join("Tensor" for _ in self._differentiable)
+        self.forward_op = _define(name, f"({arguments}) -> Tensor", self._forward, self._new_output)
+        self.backward_op = _define(
+            f"{name}_backward",
+            f"(Tensor result_grad, Tensor result, {arguments}) -> ({grads})",
+            self._backward,
+            lambda _, __, *args: tuple(
+                args[k].new_empty(args[k].shape) for k in self._differentiable
+            ),
+        )
+        torch.library.register_autograd(
+            self.forward_op, self._pull_back, setup_context=_save, lib=_LIBRARY
+        )
+        torch.library.register_autograd(self.backward_op, _refuse_second_derivative, lib=_LIBRARY)
+
+    def evaluate(self, inputs: Sequence[Tensor], settings: list[float], sizes: Sizes) -> Tensor:
+        return self.forward_op(*inputs, settings, _on_host(sizes))
+
+    def roll_out(
+        self,
+        inputs: Sequence[Tensor],
+        settings: list[float],
+        sizes: Sizes,
+        times: Times,
+        solver: Solver,
+    ) -> Tensor:
+        schedule = (_on_host(times, torch.float64), solver.step, STAGES[solver.method])
+        return self.forward_op(*inputs, settings, _on_host(sizes), *schedule)
+
+    def _new_output(self, *args: Any) -> Tensor:
+        first = args[0]
+        if self._columns is None:
+            return first.new_empty((args[self._count + 2].numel(), *first.shape))
+        return first.new_empty((first.shape[0], *self._columns(*args[: self._count])))
+
+    def _forward(self, *args: Any) -> Tensor:
+        batch, _, schedule = self._tables(args)
+        output = self._new_output(*args)
+        self._launch(args, batch, schedule, output, None, [None] * self._count)
+        return output
+
+    def _backward(self, output_grad: Tensor, output: Tensor, *args: Any) -> tuple[Tensor, ...]:
+        batch, tiles, schedule = self._tables(args)
+        agents = args[0].shape[0]
+        inputs = list(zip(self._roles, args, strict=False))
+        grads = [_new_grad(role, tensor, agents, tiles) for role, tensor in inputs]
+        self._launch(args, batch, schedule, output.contiguous(), output_grad.contiguous(), grads)
+        return tuple(
+            _total_grad(role, tensor, grad)
+            for (role, tensor), grad in zip(inputs, grads, strict=True)
+            if grad is not None
+        )
+
+    def _tables(self, args: tuple[Any, ...]) -> tuple[_native.Table, int, _native.Table]:
+        first = args[0]
+        settings, sizes, *timing = args[self._count :]
+        if sizes.dim() != 1 or (sizes.is_floating_point() and sizes.numel()):
+            raise TypeError("sizes must be a flat sequence of integers")
+        batch, tiles = _native.batch_table(
+            tuple(sizes.tolist()), first.shape[0], self._tile_agents[first.is_cuda], first.device
+        )
+        if not timing:
+            return batch, tiles, _native.NO_SCHEDULE
+        if timing[0].dim() != 1:
+            raise ValueError("times must be a flat sequence with at least one output time")
+        times = tuple(timing[0].tolist())
+        schedule = _native.schedule_table(times, timing[1], timing[2], first.device)
+        if self._check_times:
+            self._check_times(args, settings, times[-1])
+        return batch, tiles, schedule
+
+    def _launch(
+        self,
+        args: tuple[Any, ...],
+        batch: _native.Table,
+        schedule: _native.Table,
+        output: Tensor,
+        output_grad: Tensor | None,
+        grads: Sequence[Tensor | None],
+    ) -> None:
+        if not output.numel():
+            return
+        arrays, alive = [], []
+        for role, tensor, grad in zip(self._roles, args, grads, strict=False):
+            values = tensor.contiguous()
+            transposed = tensor.t().contiguous() if role is Role.WEIGHT else values
+            alive += values, transposed
+            grad_address = 0 if grad is None else grad.data_ptr()
+            arrays.append((values.data_ptr(), transposed.data_ptr(), grad_address, values.numel()))
+        _native.launch(self.name, arrays, args[self._count], batch, schedule, output, output_grad)
+
+    def _pull_back(self, ctx: Any, output_grad: Tensor) -> tuple[Tensor | None, ...]:
+        saved = iter(ctx.saved_tensors)
+        output = next(saved)
+        args = [next(saved) if arg is None else arg for arg in ctx.plain_args]
+        grads = dict(
+            zip(self._differentiable, self.backward_op(output_grad, output, *args), strict=True)
+        )
+        return tuple(grads.get(k) for k in range(len(args)))
+
+
+def _define(name: str, schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> Any:
+    # The index tables are made on the host, which a CUDA graph cannot replay.
+    _LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe))
+    for device in ("CPU", "CUDA"):
+        _LIBRARY.impl(name, run, device)
+    torch.library.register_fake(f"pineugode::{name}", fake, lib=_LIBRARY)
+    return getattr(torch.ops.pineugode, name).default
+
+
+def _on_host(values: Sizes | Times, dtype: torch.dtype | None = None) -> Tensor:
+    if isinstance(values, Tensor):
+        return values if values.is_cpu else values.cpu()
+    return torch.tensor(values, dtype=dtype, device="cpu")
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.save_for_backward(output, *(arg for arg in inputs if isinstance(arg, Tensor)))
+    ctx.plain_args = [None if isinstance(arg, Tensor) else arg for arg in inputs]
+
+
+def _refuse_second_derivative(*_: Any) -> None:
+    raise NotImplementedError(
+        "the fused kernels have first derivatives only; "
+        "use float64, torch.func or PINEUGODE_BACKEND=torch for higher ones"
+    )
+
+
+def _new_grad(role: Role, tensor: Tensor, agents: int, tiles: int) -> Tensor | None:
+    match role:
+        case Role.DATA:
+            return tensor.new_zeros(tensor.shape)
+        case Role.AGENT_NUMBER:
+            return tensor.new_zeros(agents)
+        case Role.AGENT_ROW:
+            return tensor.new_zeros((agents, tensor.shape[-1]))
+        case Role.WEIGHT:
+            return tensor.new_zeros((tiles, *reversed(tensor.shape)))
+    return None
+
+
+def _total_grad(role: Role, tensor: Tensor, grad: Tensor) -> Tensor:
+    if role is Role.WEIGHT:
+        return tensor.new_empty(tensor.shape).copy_(grad.sum(0).t())
+    return grad.sum(0) if grad.dim() > tensor.dim() else grad

@@ -1,0 +1,201 @@
+"""The social force: its three terms, their sum, and a crowd that moves under it."""
+
+import torch
+from torch import Tensor
+
+from pineugode.ops._checks import (
+    Numbers,
+    Sizes,
+    checked_sizes,
+    expect_alike,
+    expect_dimensions,
+    expect_positive,
+    expect_shape,
+    tensor_like,
+)
+from pineugode.ops._dispatch import runs_fused
+from pineugode.ops._fallback.integrate import integrate
+from pineugode.ops._fallback.scenes import scene_of_each
+from pineugode.ops._fallback.social_force import crowd_force
+from pineugode.ops._fused import FusedOp, Role
+from pineugode.ops._solver import DEFAULT_SOLVER, Solver, Times
+
+CUTOFF = 5.0
+MAX_WALLS = 1_000_000
+
+_Inputs = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
+_ROLES = {
+    "state": Role.DATA,
+    "goal": Role.DATA,
+    "parameters": Role.AGENT_ROW,
+    "walls": Role.CONSTANT,
+    "wall_spans": Role.CONSTANT,
+}
+_TERM = FusedOp("social_force", _ROLES, tile_agents=(256, 64), columns=lambda *_: (2,))
+_ROLLOUT = FusedOp("social_force_rollout", _ROLES, tile_agents=(64, 64))
+
+
+def goal_force(state: Tensor, goal: Tensor, parameters: Numbers) -> Tensor:
+    """``(desired speed x direction of the goal - velocity) / relaxation time``, as [agents, 2].
+
+    Within 0.5 m of the goal, the desired speed falls in proportion to the distance.
+
+    Args:
+        state: [agents, 4]: x, y (m), vx, vy (m/s).
+        goal: [agents, 2], in m.
+        parameters: (desired speed, relaxation time), as [2] or [agents, 2].
+    """
+    expect_dimensions("state", state, "agents", 4)
+    inputs, sizes = _checked_crowd(state, goal, _as_term(0, parameters, state), None, None, None)
+    return _evaluate(inputs, sizes, CUTOFF, with_goal=True, with_pairs=False)
+
+
+def pair_force(
+    position: Tensor, parameters: Numbers, *, sizes: Sizes | None = None, cutoff: float = CUTOFF
+) -> Tensor:
+    """The sum of ``strength x exp(-distance / range)`` away from each other agent: [agents, 2].
+
+    Args:
+        position: [agents, 2], in m.
+        parameters: (strength in m/s², range in m) of the agent that is pushed, as [2] or
+            [agents, 2].
+        sizes: The number of agents in each scene; by default there is one scene.
+        cutoff: The distance beyond which there is no force, in m; it may be ``math.inf``.
+    """
+    state = _at_rest(position)
+    inputs, sizes = _checked_crowd(
+        state, position, _as_term(1, parameters, state), sizes, None, None
+    )
+    return _evaluate(inputs, sizes, cutoff, with_goal=False, with_pairs=True)
+
+
+def wall_force(
+    position: Tensor,
+    walls: Tensor,
+    parameters: Numbers,
+    *,
+    sizes: Sizes | None = None,
+    wall_sizes: Sizes | None = None,
+    cutoff: float = CUTOFF,
+) -> Tensor:
+    """The sum of ``strength x exp(-distance / range)`` away from each wall, as [agents, 2].
+
+    `parameters` are (strength, range); `social_force` describes the other arguments.
+    """
+    state = _at_rest(position)
+    parameters = _as_term(2, parameters, state)
+    inputs, sizes = _checked_crowd(state, position, parameters, sizes, walls, wall_sizes)
+    return _evaluate(inputs, sizes, cutoff, with_goal=False, with_pairs=False)
+
+
+def social_force(
+    state: Tensor,
+    goal: Tensor,
+    parameters: Numbers,
+    *,
+    sizes: Sizes | None = None,
+    walls: Tensor | None = None,
+    wall_sizes: Sizes | None = None,
+    cutoff: float = CUTOFF,
+) -> Tensor:
+    """The sum of `goal_force`, `pair_force` and `wall_force`: [agents, 2], in m/s².
+
+    Args:
+        state: [agents, 4]: x, y (m), vx, vy (m/s).
+        goal: [agents, 2], in m.
+        parameters: (desired speed, relaxation time, pair strength, pair range, wall strength,
+            wall range), as [6] or [agents, 6].
+        sizes: The number of agents in each scene; by default there is one scene.
+        walls: [walls, 2, 2]: the two ends of each segment, in m.
+        wall_sizes: The number of walls in each scene; by default all scenes share all walls.
+        cutoff: The distance beyond which agents and walls exert no force, in m.
+    """
+    inputs, sizes = _checked_crowd(state, goal, parameters, sizes, walls, wall_sizes)
+    return _evaluate(inputs, sizes, cutoff, with_goal=True, with_pairs=True)
+
+
+def social_force_rollout(
+    state: Tensor,
+    goal: Tensor,
+    parameters: Numbers,
+    times: Times,
+    *,
+    sizes: Sizes | None = None,
+    walls: Tensor | None = None,
+    wall_sizes: Sizes | None = None,
+    cutoff: float = CUTOFF,
+    solver: Solver = DEFAULT_SOLVER,
+) -> Tensor:
+    """Roll out crowds under `social_force`, giving [times, agents, 4] at the output `times` (s)."""
+    inputs, sizes = _checked_crowd(state, goal, parameters, sizes, walls, wall_sizes)
+    expect_positive("cutoff", cutoff)
+    if runs_fused(_ROLLOUT.name, inputs, solver.obstacle or _wall_obstacle(inputs)):
+        return _ROLLOUT.roll_out(inputs, [cutoff, 1.0, 1.0], sizes, times, solver)
+    force = crowd_force(*inputs[1:], checked_sizes(sizes, state.shape[0]), cutoff)
+    return integrate(
+        lambda _, y: torch.cat([y[:, 2:], force(y)], 1), state, times, solver, inputs[1:]
+    )
+
+
+def _evaluate(
+    inputs: _Inputs, sizes: Sizes, cutoff: float, with_goal: bool, with_pairs: bool
+) -> Tensor:
+    expect_positive("cutoff", cutoff)
+    if runs_fused(_TERM.name, inputs, _wall_obstacle(inputs)):
+        return _TERM.evaluate(inputs, [cutoff, float(with_goal), float(with_pairs)], sizes)
+    scenes = checked_sizes(sizes, inputs[0].shape[0])
+    return crowd_force(*inputs[1:], scenes, cutoff, with_goal, with_pairs)(inputs[0])
+
+
+def _wall_obstacle(inputs: _Inputs) -> str | None:
+    if inputs[3].requires_grad and torch.is_grad_enabled():
+        return "the kernels have no gradient for the walls' ends"
+    return None
+
+
+def _at_rest(position: Tensor) -> Tensor:
+    expect_dimensions("position", position, "agents", 2)
+    return torch.nn.functional.pad(position, (0, 2))
+
+
+def _as_term(term: int, parameters: Numbers, state: Tensor) -> Tensor:
+    """Place one term's two parameters among all six; the rest are unused."""
+    parameters = tensor_like(parameters, state)
+    expect_shape("parameters", parameters, (2,), (state.shape[0], 2))
+    return torch.nn.functional.pad(parameters, (2 * term, 4 - 2 * term), value=1.0)
+
+
+def _checked_crowd(
+    state: Tensor,
+    goal: Tensor,
+    parameters: Numbers,
+    sizes: Sizes | None,
+    walls: Tensor | None,
+    wall_sizes: Sizes | None,
+) -> tuple[_Inputs, Sizes]:
+    expect_dimensions("state", state, "agents", 4)
+    agents = state.shape[0]
+    sizes = [agents] if sizes is None else sizes
+    parameters = tensor_like(parameters, state)
+    walls = state.new_zeros((0, 2, 2)) if walls is None else walls
+    expect_alike(state=state, goal=goal, parameters=parameters, walls=walls)
+    expect_shape("goal", goal, (agents, 2))
+    expect_shape("parameters", parameters, (6,), (agents, 6))
+    expect_dimensions("walls", walls, "walls", 2, 2)
+    if walls.shape[0] > MAX_WALLS:
+        raise ValueError(f"there may be at most {MAX_WALLS:,} walls, not {walls.shape[0]:,}")
+    spans = _wall_spans(walls, wall_sizes, sizes, agents)
+    return (state, goal, parameters, walls, spans), sizes
+
+
+def _wall_spans(walls: Tensor, wall_sizes: Sizes | None, sizes: Sizes, agents: int) -> Tensor:
+    """The first wall and the end wall of each agent, or of all."""
+    if wall_sizes is None:
+        return torch.tensor([0, walls.shape[0]], dtype=torch.float32, device=walls.device)
+    if len(wall_sizes) != len(sizes):
+        raise ValueError(f"wall_sizes has {len(wall_sizes)} scenes but sizes has {len(sizes)}")
+    counts = torch.tensor(
+        checked_sizes(wall_sizes, walls.shape[0], "wall_sizes"), device=walls.device
+    )
+    spans = torch.stack([counts.cumsum(0) - counts, counts.cumsum(0)], 1).float()
+    return spans[scene_of_each(checked_sizes(sizes, agents), walls.device)]

@@ -1,0 +1,66 @@
+"""The kernels against the float64 fallback. The sanitizer builds run these too."""
+
+import pytest
+import torch
+
+from pineugode import ops
+from tests.ops import cases
+from tests.ops.cases import EULER, assert_agree, seeded
+
+FEW = (2, 5)
+# 37 steps between two outputs: more than one segment of the backward pass, and a short last one.
+LONG = {"sizes": (3,), "solver": ops.Solver("euler", 0.02), "times": (0.1, 0.84)}
+VARIANTS = [
+    *((make, {}) for make in cases.ALL),
+    *((make, LONG) for make in cases.ROLLOUTS),
+    (cases.idm_acceleration, {"own": True}),
+    (cases.social_force, {"own": True}),
+    (cases.idm_rollout, {"own": True, "solver": EULER, "sizes": (70, 1, 0, 90, 2)}),
+    (cases.social_force_rollout, {"own": True, "solver": EULER, "sizes": (70, 1, 0, 5, 2)}),
+    (cases.neural_platoon_rollout, {"own": True, "solver": EULER, "width": 64}),
+    (cases.neural_platoon_rollout, {"sizes": FEW, "width": 128}),
+    (cases.message_passing, {"sizes": FEW, "width": 64}),
+    (cases.message_passing, {"sizes": FEW, "width": 128}),
+    (cases.graph_rollout, {"sizes": FEW, "solver": EULER, "width": 64, "latent": 0}),
+    (cases.graph_rollout, {"sizes": FEW, "solver": EULER, "width": 128, "latent": 41}),
+]
+
+
+def check(case, device):
+    fused = case.to(device)
+    results = []
+    routes = ops.explain(lambda: results.extend(fused.result_and_grads()))
+    assert [route.backend for route in routes] == [device]
+    assert_agree(results, case.to(torch.float64).result_and_grads())
+
+
+@pytest.mark.parametrize(("make", "options"), VARIANTS)
+def test_values_and_gradients(fused_device, make, options):
+    check(seeded(make, **options), fused_device)
+
+
+@pytest.mark.parametrize("make", cases.ALL)
+@pytest.mark.parametrize("seed", range(4))
+def test_random_batches(best_device, make, seed):
+    generator = torch.Generator().manual_seed(seed)
+    sizes = (torch.rand(1 + 7 * seed, generator=generator) ** 3 * 40).long().tolist()
+    check(seeded(make, seed, sizes=(*sizes, 2)), best_device)
+
+
+@pytest.mark.parametrize("make", cases.ALL)
+def test_no_agents(device, make):
+    case = seeded(make, sizes=(0, 0)).to(device)
+    result, *grads = case.result_and_grads()
+    assert result.shape[case.agent_axis] == 0
+    assert not any(grad.any() for grad in grads)
+
+
+@pytest.mark.parametrize("make", cases.ALL)
+def test_strided_inputs_and_cotangents(best_device, make):
+    case = seeded(make).to(best_device)
+    expected = torch.autograd.grad(case(), case.inputs, torch.ones_like(case()))
+    strided = [torch.stack([x, x], -1)[..., 0] for x in case.inputs]
+    result = case.call(*strided)
+    assert torch.equal(result, case())
+    for grad, wanted in zip(torch.autograd.grad(result.sum(), case.inputs), expected, strict=True):
+        assert torch.equal(grad, wanted)
