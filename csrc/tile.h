@@ -78,9 +78,11 @@ class Columns {
       : tile_(tile), input_(input), values_(tile.fast.take(size_t{kColumns} * tile.stride)),
         grads_(tile.take_for_backward(size_t{kColumns} * tile.stride)) {}
 
+  DEVICE bool is_shared() const { return input_.size == kColumns; }
+
   // Lanes past the last agent repeat it, which keeps their arithmetic finite.
   DEVICE void read() const {
-    const int row_length = input_.size == kColumns ? 0 : kColumns;
+    const int row_length = is_shared() ? 0 : kColumns;
     const float* rows = tile_.rows(input_.value, row_length);
     team::each(tile_.stride, [&](int agent) {
       const float* row = rows + smaller(agent, tile_.count - 1) * row_length;

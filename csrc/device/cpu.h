@@ -26,7 +26,18 @@ DEVICE Pack at_most(Pack x, Pack ceiling) { return xsimd::min(x, ceiling); }
 
 DEVICE Pack sqrt_of(Pack x) { return xsimd::sqrt(x); }
 DEVICE Pack inverse_sqrt(Pack x) { return 1.f / sqrt_of(x); }
-DEVICE Pack exp_of(Pack x) { return xsimd::exp(x); }
+
+// 2^whole x a minimax fit of 2^rest. It saturates instead of handling overflow, which halves
+// xsimd's instructions, and stops at e^-60, so that products with it do not become denormal.
+DEVICE Pack exp_of(Pack x) {
+  const Pack power = at_most(at_least(x, -60.f), 88.f) * 1.442695041f;
+  const Pack whole = xsimd::nearbyint(power), r = power - whole;
+  const Pack fit =
+      1.f + r * (6.931469773e-1f +
+                 r * (2.402224200e-1f +
+                      r * (5.550734008e-2f + r * (9.671516616e-3f + r * 1.326467595e-3f))));
+  return xsimd::ldexp(fit, xsimd::to_int(whole));
+}
 
 // A minimax rational fit on [0, 8], relative error 1.5e-7, in a third of xsimd's instructions.
 DEVICE Pack tanh_of(Pack x) {

@@ -141,15 +141,25 @@ class CrowdField {
     const Repulsion own = repulsion(kPairStrength, i);
     const Points force_grad = load_points(force_grads + i, tile_.stride);
     Repulsion::Grad total{no_points(), Pack(0.f), Pack(0.f)};
-    each_pair(state, i, [&](int j, Points offset, Mask acts) {
-      const Repulsion theirs{Pack(parameters_.column(kPairStrength)[j]),
-                             Pack(parameters_.column(kPairRange)[j])};
-      const Points their_grad = spread(read_point(force_grads + j, tile_.stride));
-      Repulsion::Grad grad = own.pull_back(offset, force_grad);
-      // The force is odd in the offset, so its Jacobian is the same from either side.
-      grad.offset = grad.offset - theirs.pull_back(offset, their_grad).offset;
-      accumulate(total, grad, acts);
-    });
+    // The force is odd in the offset, so its Jacobian is the same from either side.
+    const auto their_grad = [&](int j) {
+      return spread(read_point(force_grads + j, tile_.stride));
+    };
+    if (parameters_.is_shared()) {
+      // One pull-back serves both sides. Each pair then counts twice in the parameters' sums.
+      each_pair(state, i, [&](int j, Points offset, Mask acts) {
+        accumulate(total, own.pull_back(offset, force_grad - their_grad(j)), acts);
+      });
+      total.strength *= .5f, total.inverse_range *= .5f;
+    } else {
+      each_pair(state, i, [&](int j, Points offset, Mask acts) {
+        const Repulsion theirs{Pack(parameters_.column(kPairStrength)[j]),
+                               Pack(parameters_.column(kPairRange)[j])};
+        Repulsion::Grad grad = own.pull_back(offset, force_grad);
+        grad.offset = grad.offset - theirs.pull_back(offset, their_grad(j)).offset;
+        accumulate(total, grad, acts);
+      });
+    }
     return keep_parameter_grads(total, kPairStrength, i);
   }
 

@@ -140,7 +140,8 @@ class FusedOp:
     ) -> None:
         if not output.numel():
             return
-        arrays, alive = [], []
+        arrays = []
+        alive: list[Tensor] = []
         for role, tensor, grad in zip(self._roles, args, grads, strict=False):
             values = tensor.contiguous()
             transposed = tensor.t().contiguous() if role is Role.WEIGHT else values

@@ -96,7 +96,7 @@ def _parallel_for() -> int:
     """The address of torch's thread pool entry, or 0 to run on one thread."""
     for library in (Path(torch.__file__).parent / "lib").glob("libtorch_cpu.*"):
         function = getattr(ctypes.CDLL(str(library)), "torch_parallel_for", None)
-        return ctypes.cast(function, ctypes.c_void_p).value or 0
+        return (function and ctypes.cast(function, ctypes.c_void_p).value) or 0
     return 0
 
 

@@ -171,7 +171,7 @@ def neural_platoon_rollout(
     sizes, length = _checked_platoons(state, leader, leader_step, sizes, length)
     expect_alike(state=state, leader=leader, length=length)
     if isinstance(network, nn.Module):
-        weights = tuple(network.parameters())
+        weights: tuple[Tensor, ...] = tuple(network.parameters())
         obstacle: str | None = "the network is a module, not DriverWeights"
     else:
         weights = tuple(network)
