@@ -1,0 +1,1 @@
+"""The workloads of solver_speed.py, and the peers that run them."""
