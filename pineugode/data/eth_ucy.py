@@ -1,0 +1,58 @@
+"""The ETH and UCY pedestrian recordings, and their leave-one-out splits."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pineugode.data.tables import read_numbers, refuse_repeats
+from pineugode.data.tracks import Timing, Tracks
+
+TIMING = Timing(dt=0.4, observed=8, horizon=12)
+# The two frame spacings that are in circulation. Both are taken as 0.4 s.
+FRAMES_PER_STEP = (6, 10)
+
+
+class Recording(NamedTuple):
+    test_scene: str | None
+    first_validation_frame: int
+
+
+# The cuts are those of Social-GAN and Trajectron++.
+RECORDINGS = {
+    "biwi_eth": Recording("eth", 10240),
+    "biwi_hotel": Recording("hotel", 14400),
+    "crowds_zara01": Recording("zara1", 7110),
+    "crowds_zara02": Recording("zara2", 8420),
+    "crowds_zara03": Recording(None, 6030),
+    "students001": Recording("univ", 3550),
+    "students003": Recording("univ", 4320),
+    "uni_examples": Recording(None, 5940),
+}
+
+
+def recordings_in(scene: str, split: str) -> list[str]:
+    """The scene's own recordings are for testing; each of the others is cut in two."""
+    return [name for name, r in RECORDINGS.items() if (r.test_scene == scene) == (split == "test")]
+
+
+def read_eth_ucy(path: Path, frames: range | None = None) -> Tracks:
+    """Read rows of ``frame id x y``, in metres; with `frames`, only those in that range."""
+    table = read_numbers(path, ["frame", "id", "x", "y"], whole=["frame", "id"], named=False)
+    refuse_repeats(path, table, ["id", "frame"])
+    gaps = table.sort_values("frame").groupby("id")["frame"].diff().dropna()
+    spacing = int(np.gcd.reduce(gaps.to_numpy(np.int64)))
+    if spacing not in FRAMES_PER_STEP:
+        raise ValueError(
+            f"{path}: an agent's frames lie on a grid of {spacing}, not of 6 or 10 as in ETH/UCY, "
+            "so the time step is unknown"
+        )
+    if frames is not None:
+        table = table[table["frame"].between(frames.start, frames.stop, inclusive="left")]
+    steps = table["frame"].to_numpy() // spacing
+    return Tracks(table["id"].to_numpy(), steps, table[["x", "y"]].to_numpy())
+
+
+def frames_in(name: str, split: str) -> range | None:
+    cut = RECORDINGS[name].first_validation_frame
+    return {"train": range(-(2**62), cut), "validation": range(cut, 2**62), "test": None}[split]

@@ -1,0 +1,96 @@
+"""Windows of a platoon: consecutive cars in a lane, behind a leader whose future is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pineugode.data.history import last_velocity
+from pineugode.data.tracks import Integers, Timing, Tracks
+
+CAR_LENGTH = 4.5
+
+
+@dataclass(frozen=True)
+class PlatoonBatch:
+    """Platoons of one size, in metres from each leader's last observed position."""
+
+    history: Tensor  # [platoons, cars, observed, 1], leader first
+    leader: Tensor  # [platoons, horizon]
+
+    @property
+    def targets(self) -> Tensor:
+        """The history of the cars that are forecast, as [followers, observed, 1]."""
+        return self.history[:, 1:].flatten(0, 1)
+
+    @property
+    def sizes(self) -> list[int]:
+        return [self.history.shape[1] - 1] * len(self.history)
+
+    def initial_state(self, timing: Timing) -> Tensor:
+        """[followers, 2]: position and speed."""
+        history = self.targets
+        return torch.cat([history[:, -1], last_velocity(history, timing)], 1)
+
+    def leader_path(self, timing: Timing) -> Tensor:
+        """[1 + horizon, platoons, 2]: position and speed from the last observed step on."""
+        span = timing.speed_steps
+        position = torch.cat([self.history[:, 0, -1 - span :, 0], self.leader], 1).T
+        speed = (position[span:] - position[:-span]) / (span * timing.dt)
+        return torch.stack([position[span:], speed], -1)
+
+
+class PlatoonWindows:
+    """Every run of `cars` consecutive cars that are all seen throughout a window.
+
+    Args:
+        lanes: In each, the ids count the cars from the front.
+        timing: The windows' shape.
+        cars: How many cars a window has, with its leader.
+        stride: Windows start at the steps that are multiples of this.
+    """
+
+    def __init__(
+        self, lanes: Sequence[Tracks], timing: Timing, cars: int = 5, stride: int = 10
+    ) -> None:
+        self.timing = timing
+        self._tracks = Tracks.in_sequence(lanes)
+        first_rows = np.cumsum([0, *map(len, lanes)])
+        runs = [
+            first_row + rows
+            for lane, first_row in zip(lanes, first_rows, strict=False)
+            for rows in _runs(lane, timing, cars, stride)
+        ]
+        self._rows = np.concatenate([np.empty((0, cars), np.int64), *runs])
+        self.weights = np.ones(len(self._rows))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def batch(self, windows: Integers, device: str = "cpu") -> tuple[PlatoonBatch, Tensor]:
+        """What a forecast may see, and the truth as [followers, horizon, 1]."""
+        rows = self._rows[windows]
+        origins = self._tracks.position[rows[:, :1], None]
+        paths = self._tracks.around(rows, self.timing.offsets) - origins
+        history, future = torch.tensor(paths, dtype=torch.float32, device=device).split(
+            [self.timing.observed, self.timing.horizon], 2
+        )
+        return PlatoonBatch(history, future[:, 0, :, 0]), future[:, 1:].flatten(0, 1)
+
+
+def _runs(lane: Tracks, timing: Timing, cars: int, stride: int) -> list[Integers]:
+    """For each run of cars, its windows' last observed rows, as [windows, cars]."""
+    usable = np.flatnonzero(lane.has_whole_window(timing))
+    ids, begins = np.unique(lane.agent[usable], return_index=True)
+    rows_of = dict(zip(ids, np.split(usable, begins[1:]), strict=False))
+    runs = []
+    for leader in ids:
+        if all(leader + rank in rows_of for rank in range(cars)):
+            rows = [rows_of[leader + rank] for rank in range(cars)]
+            steps = reduce(np.intersect1d, (lane.step[own] for own in rows))
+            steps = steps[(steps + 1 - timing.observed) % stride == 0]
+            runs.append(np.stack([own[np.searchsorted(lane.step[own], steps)] for own in rows], 1))
+    return runs

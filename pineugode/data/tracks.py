@@ -1,0 +1,96 @@
+"""Positions of agents on a regular clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The shape of a forecasting task.
+
+    Attributes:
+        dt: The time between two samples, in s.
+        observed: How many samples a forecast sees.
+        horizon: How many it predicts.
+        speed_steps: Over how many steps a speed is measured; noisy positions need more than one.
+    """
+
+    dt: float
+    observed: int
+    horizon: int
+    speed_steps: int = 1
+
+    def __post_init__(self) -> None:
+        if not (self.dt > 0 and self.horizon > 0 and 0 < self.speed_steps < self.observed):
+            raise ValueError(f"{self} needs dt > 0, horizon > 0 and 0 < speed_steps < observed")
+
+    @property
+    def offsets(self) -> Integers:
+        """A window's steps, counted from the last observed one."""
+        return np.arange(1 - self.observed, self.horizon + 1)
+
+    @property
+    def forecast_times(self) -> list[float]:
+        return [self.dt * step for step in range(1, self.horizon + 1)]
+
+
+class Tracks:
+    """One row per agent and step, sorted by agent, then step.
+
+    Args:
+        agent: [rows] integer ids.
+        step: [rows] integer times, in samples.
+        position: [rows, 2] in a plane or [rows, 1] along a road, in m.
+    """
+
+    def __init__(self, agent: Integers, step: Integers, position: Floats) -> None:
+        order = np.lexsort((step, agent))
+        self.agent, self.step, self.position = agent[order], step[order], position[order]
+        self._rank = np.unique(self.agent, return_inverse=True)[1]
+        first, last = (step.min(), step.max()) if len(step) else (0, 0)
+        self._keys = self._rank * (last - first + 1) + (self.step - first)
+        if len(repeated := np.flatnonzero(np.diff(self._keys) == 0)):
+            row = repeated[0]
+            raise ValueError(f"agent {self.agent[row]} has two rows at step {self.step[row]}")
+
+    def __len__(self) -> int:
+        return len(self.step)
+
+    @staticmethod
+    def in_sequence(recordings: Sequence["Tracks"]) -> "Tracks":
+        """The recordings one after another, with ids and steps renumbered to keep them apart."""
+        agents, steps = [], []
+        next_agent = next_step = 0
+        for tracks in recordings:
+            agents.append(tracks._rank + next_agent)
+            steps.append(tracks.step - tracks.step.min(initial=0) + next_step)
+            next_agent = agents[-1].max(initial=next_agent) + 1
+            next_step = steps[-1].max(initial=next_step) + 1
+        positions = np.concatenate([tracks.position for tracks in recordings])
+        return Tracks(np.concatenate(agents), np.concatenate(steps), positions)
+
+    def where(self, keep: NDArray[np.bool_]) -> "Tracks":
+        return Tracks(self.agent[keep], self.step[keep], self.position[keep])
+
+    def has_whole_window(self, timing: Timing) -> NDArray[np.bool_]:
+        """For each row as the last observed one, whether its agent is seen throughout."""
+        first = np.arange(len(self)) + 1 - timing.observed
+        last = first + timing.observed + timing.horizon - 1
+        inside = (first >= 0) & (last < len(self))
+        first, last = first[inside], last[inside]
+        same_agent = self._rank[first] == self._rank[last]
+        inside[inside] = same_agent & (self.step[last] - self.step[first] == last - first)
+        return inside
+
+    def around(self, rows: Integers, offsets: Integers) -> Floats:
+        """[*rows.shape, offsets, dimensions]: where each row's agent was then, or NaN."""
+        wanted = self._keys[rows][..., None] + offsets
+        found = np.searchsorted(self._keys, wanted).clip(max=len(self) - 1)
+        seen = (self._keys[found] == wanted) & (self._rank[found] == self._rank[rows][..., None])
+        return np.where(seen[..., None], self.position[found], np.nan)

@@ -1,0 +1,12 @@
+"""The names that users choose from. This imports nothing, so that ``--help`` is quick."""
+
+DATASETS = (
+    *(f"eth-ucy/{scene}" for scene in ("eth", "hotel", "univ", "zara1", "zara2")),
+    "ngsim-i80",
+    "idm",
+    "idm/noisy",
+    "social-force",
+    "social-force/noisy",
+)
+SPLITS = ("train", "validation", "test")
+MODELS = ("pi-neugode",)
