@@ -1,1 +1,21 @@
-"""Forecasts of interacting people and vehicles."""
+"""Forecasts of interacting people and vehicles, and the equations behind them."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pineugode.models import load
+    from pineugode.training import evaluate, train
+
+__all__ = ["evaluate", "load", "train"]
+
+_HOMES = {"evaluate": "training", "load": "models", "train": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    # Importing torch takes a second, which the command's --help should not wait for.
+    if name == "ops":
+        return importlib.import_module("pineugode.ops")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"pineugode.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'pineugode' has no attribute {name!r}")

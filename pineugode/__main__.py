@@ -1,0 +1,5 @@
+import sys
+
+from pineugode.cli import main
+
+sys.exit(main())

@@ -1,0 +1,94 @@
+"""A model on disk: a folder with model.json and model.safetensors. Loading runs no stored code."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from pineugode.data import Timing
+from pineugode.models.crowd import CrowdModel
+from pineugode.models.platoon import PlatoonModel
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+
+Model = CrowdModel | PlatoonModel
+_KINDS: dict[str, Any] = {kind.KIND: kind for kind in (CrowdModel, PlatoonModel)}
+
+
+def write_together(folder: Path, files: dict[str, bytes]) -> None:
+    """Replace no file until all are on disk, so that a full disk spoils nothing."""
+    folder.mkdir(parents=True, exist_ok=True)
+    drafts = {name: folder / f".{name}.draft" for name in files}
+    try:
+        for name, content in files.items():
+            drafts[name].write_bytes(content)
+        for name, draft in drafts.items():
+            draft.replace(folder / name)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def as_json(content: dict[str, Any]) -> bytes:
+    return json.dumps(content, indent=1).encode() + b"\n"
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"{path.parent} has no {path.name}; give the folder of a training run"
+        )
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        is_newer = content["format"] > newest_format
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}") from error
+    if is_newer:
+        raise ValueError(f"{path} has the newer format {content['format']}; upgrade pineugode")
+    return content
+
+
+def files_of(model: Model) -> dict[str, bytes]:
+    weights = safetensors.torch.save(
+        {k: v.cpu().contiguous() for k, v in model.state_dict().items()}
+    )
+    description = {
+        "format": FORMAT,
+        "kind": model.KIND,
+        "timing": asdict(model.timing),
+        "config": asdict(model.config),
+        "weights_sha256": hashlib.sha256(weights).hexdigest(),
+    }
+    return {WEIGHTS: weights, DESCRIPTION: as_json(description)}
+
+
+def save(model: Model, folder: str | Path) -> None:
+    """Write a model into `folder`, replacing any that is there."""
+    write_together(Path(folder), files_of(model))
+
+
+def load(folder: str | Path) -> Model:
+    """Open a saved model or a training run, on the CPU."""
+    folder = Path(folder)
+    description = read_json(folder / DESCRIPTION, FORMAT)
+    weights = (folder / WEIGHTS).read_bytes()
+    if hashlib.sha256(weights).hexdigest() != description.get("weights_sha256"):
+        raise ValueError(f"{folder / WEIGHTS} is damaged, or belongs to another {DESCRIPTION}")
+    try:
+        kind = _KINDS[description["kind"]]
+        # Built without memory, so that sizes in the description are not trusted.
+        with torch.device("meta"):
+            model: Model = kind(
+                Timing(**description["timing"]), kind.CONFIG(**description["config"])
+            )
+        model.load_state_dict(safetensors.torch.load(weights), assign=True)
+    except (KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+        raise ValueError(
+            f"{folder / DESCRIPTION} does not describe its weights: {error!r}"
+        ) from error
+    return model.eval()

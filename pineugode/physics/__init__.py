@@ -1,0 +1,9 @@
+"""Physical laws as trainable forecasters, and their calibration."""
+
+from pineugode.physics.calibration import calibrate
+from pineugode.physics.constant_velocity import ConstantVelocity
+from pineugode.physics.idm import IDM
+from pineugode.physics.law import Law
+from pineugode.physics.social_force import SocialForce
+
+__all__ = ["IDM", "ConstantVelocity", "Law", "SocialForce", "calibrate"]

@@ -1,0 +1,115 @@
+"""A run: a folder with a trained model, and a run.json that says how it came about."""
+
+import importlib.metadata
+import os
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from pineugode import ops
+from pineugode.data import open_dataset
+from pineugode.evaluation import compare, score
+from pineugode.models import CrowdModel, PlatoonConfig, PlatoonModel, storage
+from pineugode.names import MODELS
+from pineugode.training.settings import default_settings
+from pineugode.training.trainer import fit
+
+FORMAT = 1
+RECORD = "run.json"
+
+
+def train(
+    dataset: str,
+    out: str | Path,
+    *,
+    model: str = "pi-neugode",
+    data: str | Path | None = None,
+    encoder: bool = True,
+    overwrite: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Train on a named data set, save the run, and return its record. No test data is scored.
+
+    Args:
+        dataset: Such as "eth-ucy/zara1" or "ngsim-i80".
+        out: The run's folder.
+        model: Which model to train.
+        data: The folder with the recordings; by default PINEUGODE_DATA.
+        encoder: If false, a platoon is forecast from its initial state alone.
+        overwrite: Replace a run that is already in `out`.
+        progress: Show a progress bar on standard error.
+        **settings: Any fields of `Settings`, such as ``steps=500``.
+    """
+    started, out = time.perf_counter(), Path(out)
+    if model not in MODELS:
+        raise ValueError(f"unknown model {model!r}; choose from {', '.join(MODELS)}")
+    source = open_dataset(dataset, data)
+    chosen = default_settings(source, **settings)
+    if source.kind == "crowd" and not encoder:
+        raise ValueError("only the platoon model can do without its encoder")
+    _expect_device(chosen.device)
+    training, validation = source.windows("train"), source.windows("validation")
+    claim(out, overwrite)
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(chosen.seed)
+        network: storage.Model = (
+            CrowdModel(source.timing)
+            if source.kind == "crowd"
+            else PlatoonModel(source.timing, PlatoonConfig(encoder=encoder))
+        )
+        outcome = fit(network, training, validation, chosen, progress=progress)
+    (route,) = ops.explain(network, validation.batch(np.arange(1), chosen.device)[0])
+    files = source.hashes("train")
+    record = {
+        "format": FORMAT,
+        "dataset": dataset,
+        "data_folder": str(source.folder) if files else None,
+        "files": files,
+        "model": model,
+        "settings": asdict(chosen),
+        "backend": route.backend,
+        "versions": {name: importlib.metadata.version(name) for name in ("pineugode", "torch")},
+        **asdict(outcome),
+        "validation": score(network, validation, chosen.device),
+        "law": network.law.summary(),
+        "seconds": round(time.perf_counter() - started, 1),
+    }
+    storage.write_together(out, {**storage.files_of(network), RECORD: storage.as_json(record)})
+    return record
+
+
+def evaluate(
+    run: str | Path, *, split: str = "test", data: str | Path | None = None
+) -> dict[str, Any]:
+    """Score a run's model beside constant velocity and calibrated physics.
+
+    The recordings are looked for in `data`, else in PINEUGODE_DATA, else where training read them.
+    """
+    model = storage.load(run)
+    record = storage.read_json(Path(run) / RECORD, FORMAT)
+    folder = data or os.environ.get("PINEUGODE_DATA") or record.get("data_folder")
+    report = compare(model, open_dataset(record.get("dataset", ""), folder), split)
+    return {"model": record.get("model"), **report}
+
+
+def claim(folder: Path, overwrite: bool) -> None:
+    """Fail now, and not after training, if a run cannot be saved in `folder`."""
+    names = (storage.DESCRIPTION, storage.WEIGHTS, RECORD)
+    if not overwrite and any((folder / name).exists() for name in names):
+        raise FileExistsError(f"{folder} already holds a run; choose another folder, or overwrite")
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+
+
+def _expect_device(device: str) -> None:
+    try:
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"torch cannot use the device {device!r}: {error}") from error

@@ -1,0 +1,55 @@
+"""What a training run can be told, and the defaults that validation data chose."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pineugode.data import Dataset
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The loss is ``alpha x observation loss + beta x physics loss``.
+
+    Attributes:
+        steps: Optimiser steps.
+        batch: Labelled windows in a step.
+        collocation: Unlabelled windows in a step, on which network and law are compared.
+        learning_rate: The network's, at its peak.
+        weight_decay: AdamW's, on the network.
+        alpha, beta: The losses' weights. With a beta of 0, the law is still read off the network.
+        augment: Mirror, rescale and blur the labelled windows of a crowd.
+        seed: Of the initial weights and of every draw.
+        device: Where to train, such as "cpu" or "cuda".
+    """
+
+    steps: int
+    batch: int
+    collocation: int
+    learning_rate: float
+    weight_decay: float = 0.01
+    alpha: float = 1.0
+    beta: float = 0.1
+    augment: bool = False
+    seed: int = 0
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "batch", "collocation", "learning_rate", "alpha"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
+        for name in ("weight_decay", "beta", "seed"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise ValueError(f"{name} must be zero or more, not {getattr(self, name)}")
+
+
+def default_settings(dataset: Dataset, **changes: Any) -> Settings:
+    if dataset.kind == "platoon":
+        settings = Settings(steps=3000, batch=64, collocation=16, learning_rate=5e-3)
+    else:
+        # A recording's camera and scale differ from the next one's; a simulation's do not.
+        is_recorded = dataset.name.startswith("eth-ucy")
+        settings = Settings(
+            steps=3000, batch=16, collocation=4, learning_rate=4e-3, augment=is_recorded
+        )
+    return replace(settings, **changes)

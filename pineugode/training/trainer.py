@@ -1,0 +1,115 @@
+"""Trains a network and its law together, and keeps the state that validates best."""
+
+import copy
+import math
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from pineugode.data import Batch, CrowdBatch, CrowdWindows, Windows
+from pineugode.evaluation import score
+from pineugode.models import Forecaster
+from pineugode.physics.calibration import forecast_loss
+from pineugode.training.sampling import augmented, collocation_near
+from pineugode.training.settings import Settings
+
+VALIDATIONS = 20
+LAW_LEARNING_RATE = 0.03
+# As shares of the run. Until the first, the law only listens: it knows no more than the network.
+PHYSICS_STARTS, PHYSICS_IS_FULL = 0.2, 0.5
+
+
+@dataclass
+class Outcome:
+    """`curve` has a point per validation; `best` is the one whose state the model now has."""
+
+    selected_by: str
+    curve: list[dict[str, float]] = field(default_factory=list)
+    best: dict[str, float] = field(default_factory=dict)
+    skipped_steps: int = 0
+
+
+def fit(
+    model: Forecaster,
+    training: Windows,
+    validation: Windows,
+    settings: Settings,
+    *,
+    progress: bool = True,
+) -> Outcome:
+    """Train `model` in place. Draws come from torch's global generator."""
+    model.to(settings.device).train()
+    model.adapt(_draw(training, 1024, settings)[0])
+    network = [p for name, p in model.named_parameters() if not name.startswith("law.")]
+    law = {"params": model.law.parameters(), "lr": LAW_LEARNING_RATE, "weight_decay": 0.0}
+    optimiser = torch.optim.AdamW(
+        [{"params": network, "weight_decay": settings.weight_decay}, law],
+        settings.learning_rate,
+        fused=True,
+    )
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda k: _rate(k, settings.steps))
+    outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
+    best_state, recent = None, []
+
+    with tqdm(total=settings.steps, desc="training", unit="step", disable=not progress) as bar:
+        for step in range(1, settings.steps + 1):
+            optimiser.zero_grad()
+            loss, parts = _loss(model, training, settings, step / settings.steps)
+            loss.backward()
+            norms = [
+                torch.nn.utils.clip_grad_norm_(g["params"], 1.0) for g in optimiser.param_groups
+            ]
+            if sum(norms).isfinite():
+                optimiser.step()
+                schedule.step()
+                recent.append(parts)
+            else:
+                outcome.skipped_steps += 1
+            bar.update()
+            if recent and (settings.steps - step) % math.ceil(settings.steps / VALIDATIONS) == 0:
+                error = score(model, validation, settings.device)[outcome.selected_by]
+                observation, physics = torch.stack(recent).mean(0).tolist()
+                point = {"observation_loss": observation, "physics_loss": physics}
+                outcome.curve.append({"step": step, **point, "validation": error})
+                if error < outcome.best.get("validation", math.inf):
+                    outcome.best, best_state = outcome.curve[-1], copy.deepcopy(model.state_dict())
+                bar.set_postfix_str(f"validation {outcome.selected_by.upper()} {error:.3f}")
+                recent = []
+
+    if best_state is None:
+        raise FloatingPointError("training never reached a finite loss; check the data's units")
+    model.load_state_dict(best_state)
+    model.eval()
+    return outcome
+
+
+def _rate(step: int, steps: int) -> float:
+    """A linear warm-up over a tenth of the run, under a cosine decay."""
+    return min(1, 10 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+def _draw(windows: Windows, count: int, settings: Settings) -> tuple[Batch, Tensor]:
+    chosen = torch.multinomial(torch.from_numpy(windows.weights), count, replacement=True)
+    return windows.batch(chosen.numpy(), settings.device)
+
+
+def _loss(
+    model: Forecaster, training: Windows, settings: Settings, done: float
+) -> tuple[Tensor, Tensor]:
+    """What to differentiate, and the values of the observation loss and the physics loss."""
+    batch, truth = _draw(training, settings.batch, settings)
+    if settings.augment and isinstance(batch, CrowdBatch):
+        batch, truth = augmented(batch, truth)
+    observation = forecast_loss(model(batch), truth)
+
+    unlabelled = collocation_near(_draw(training, settings.collocation, settings)[0], model.timing)
+    ramp = min(max((done - PHYSICS_STARTS) / (PHYSICS_IS_FULL - PHYSICS_STARTS), 0), 1)
+    beta = ramp * settings.beta
+    with torch.set_grad_enabled(beta > 0):
+        by_network = model(unlabelled)
+    # Only the network's side is weighted, so the law keeps learning while beta is small or zero.
+    by_network = by_network.detach() + beta * (by_network - by_network.detach())
+    physics = forecast_loss(by_network, model.law(unlabelled))
+    return settings.alpha * observation + physics, torch.stack([observation, physics]).detach()
