@@ -36,11 +36,16 @@ class PlatoonBatch:
         return torch.cat([history[:, -1], last_velocity(history, timing)], 1)
 
     def leader_path(self, timing: Timing) -> Tensor:
-        """[1 + horizon, platoons, 2]: position and speed from the last observed step on."""
-        span = timing.speed_steps
-        position = torch.cat([self.history[:, 0, -1 - span :, 0], self.leader], 1).T
-        speed = (position[span:] - position[:-span]) / (span * timing.dt)
-        return torch.stack([position[span:], speed], -1)
+        """[1 + horizon, platoons, 2]: position and speed from the last observed step on.
+
+        The leader's future is given, so its speed can be a centred difference, which does not lag.
+        """
+        position = torch.cat([self.history[:, 0, :, 0], self.leader], 1).T
+        step = torch.arange(timing.observed - 1, len(position), device=position.device)
+        reach = max(1, timing.speed_steps // 2)
+        before, after = step - reach, (step + reach).clamp(max=len(position) - 1)
+        speed = (position[after] - position[before]) / (timing.dt * (after - before)[:, None])
+        return torch.stack([position[step], speed], -1)
 
 
 class PlatoonWindows:

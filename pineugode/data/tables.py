@@ -78,8 +78,7 @@ def _read_cells(path: Path, columns: Sequence[str], named: bool) -> pd.DataFrame
 
 
 def refuse_repeats(path: Path, table: pd.DataFrame, keys: list[str]) -> None:
-    repeated = table.duplicated(keys)
-    if repeated.any():
-        line = repeated.idxmax()
-        values = ", ".join(f"{key} {table[key][line]}" for key in keys)
-        raise ValueError(f"{path}, line {line}: a second row for {values}")
+    repeated = table[table.duplicated(keys)]
+    if len(repeated):
+        values = ", ".join(f"{key} {repeated[key].iloc[0]}" for key in keys)
+        raise ValueError(f"{path}, line {repeated.index[0]}: a second row for {values}")

@@ -42,7 +42,7 @@ def score(
 
 
 def compare(model: Forecaster, dataset: Dataset, split: str) -> dict[str, Any]:
-    """Score a model beside constant velocity, and beside its law calibrated on the training split."""
+    """Score a model beside constant velocity and its law as calibrated on the training split."""
     if model.timing != dataset.timing:
         raise ValueError(f"the model has {model.timing}, but {dataset.name} has {dataset.timing}")
     windows = dataset.windows(split)

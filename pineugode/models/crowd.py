@@ -36,7 +36,7 @@ class CrowdModel(Forecaster):
     KIND = "pi-neugode/crowd"
     CONFIG = CrowdConfig
 
-    def __init__(self, timing: Timing, config: CrowdConfig = CrowdConfig()) -> None:  # noqa: B008
+    def __init__(self, timing: Timing, config: CrowdConfig = CrowdConfig()) -> None:
         super().__init__(timing, config, SocialForce(timing))
         self.solver = ops.Solver(config.method, timing.dt)
         width, features, steps = config.width, 2 + config.latent, timing.observed - 1

@@ -30,7 +30,7 @@ class PlatoonModel(Forecaster):
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, timing: Timing, config: PlatoonConfig = PlatoonConfig()) -> None:  # noqa: B008
+    def __init__(self, timing: Timing, config: PlatoonConfig = PlatoonConfig()) -> None:
         super().__init__(timing, config, IDM(timing))
         self.input = nn.Linear(3, config.width)
         self.hidden = nn.Linear(config.width, config.width)

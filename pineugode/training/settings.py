@@ -16,7 +16,6 @@ class Settings:
         batch: Labelled windows in a step.
         collocation: Unlabelled windows in a step, on which network and law are compared.
         learning_rate: The network's, at its peak.
-        weight_decay: AdamW's, on the network.
         alpha, beta: The losses' weights. With a beta of 0, the law is still read off the network.
         augment: Mirror, rescale and blur the labelled windows of a crowd.
         seed: Of the initial weights and of every draw.
@@ -27,9 +26,8 @@ class Settings:
     batch: int
     collocation: int
     learning_rate: float
-    weight_decay: float = 0.01
     alpha: float = 1.0
-    beta: float = 0.1
+    beta: float = 0.03
     augment: bool = False
     seed: int = 0
     device: str = "cpu"
@@ -38,18 +36,18 @@ class Settings:
         for name in ("steps", "batch", "collocation", "learning_rate", "alpha"):
             if not 0 < getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
-        for name in ("weight_decay", "beta", "seed"):
+        for name in ("beta", "seed"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be zero or more, not {getattr(self, name)}")
 
 
 def default_settings(dataset: Dataset, **changes: Any) -> Settings:
+    is_recorded = dataset.name.startswith(("eth-ucy", "ngsim"))
     if dataset.kind == "platoon":
-        settings = Settings(steps=3000, batch=64, collocation=16, learning_rate=5e-3)
+        # I-80's few drivers are soon learnt by heart.
+        steps = 1000 if is_recorded else 3000
+        settings = Settings(steps, batch=64, collocation=16, learning_rate=5e-3)
     else:
         # A recording's camera and scale differ from the next one's; a simulation's do not.
-        is_recorded = dataset.name.startswith("eth-ucy")
-        settings = Settings(
-            steps=3000, batch=16, collocation=4, learning_rate=4e-3, augment=is_recorded
-        )
+        settings = Settings(3000, batch=16, collocation=4, learning_rate=4e-3, augment=is_recorded)
     return replace(settings, **changes)

@@ -45,7 +45,7 @@ def fit(
     network = [p for name, p in model.named_parameters() if not name.startswith("law.")]
     law = {"params": model.law.parameters(), "lr": LAW_LEARNING_RATE, "weight_decay": 0.0}
     optimiser = torch.optim.AdamW(
-        [{"params": network, "weight_decay": settings.weight_decay}, law],
+        [{"params": network}, law],
         settings.learning_rate,
         fused=True,
     )

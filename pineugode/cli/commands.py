@@ -1,0 +1,16 @@
+"""Each command's function, and how its result is put into words."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pineugode.cli import text
+from pineugode.cli.demo import demo
+from pineugode.training import evaluate, train
+
+Result = dict[str, Any]
+
+COMMANDS: dict[str, tuple[Callable[..., Result], Callable[[Result], str]]] = {
+    "demo": (demo, text.of_demo),
+    "train": (train, text.of_training),
+    "evaluate": (evaluate, text.of_evaluation),
+}

@@ -1,0 +1,37 @@
+"""The whole workflow on simulated data, whose true law is known."""
+
+from pathlib import Path
+from typing import Any
+
+from pineugode.data import CrowdWindows, open_dataset
+from pineugode.data.synthetic import IDM_TRUTH, SOCIAL_FORCE_TRUTH
+from pineugode.models import load
+from pineugode.physics import IDM
+from pineugode.training import evaluate, train
+from pineugode.training.runs import claim
+
+TRUE_CONSTANTS = {
+    "idm": dict(zip(IDM.CONSTANTS, IDM_TRUTH, strict=True)),
+    "social-force": dict(zip(("tau", "A", "B"), SOCIAL_FORCE_TRUTH[1:], strict=False)),
+}
+
+
+def demo(out: Path, steps: int = 1500, overwrite: bool = False) -> dict[str, Any]:
+    from pineugode import plots  # Here, so that other commands do not wait for matplotlib.
+
+    for name in TRUE_CONSTANTS:
+        claim(out / name, overwrite)
+    reports, pictures = [], []
+    for name, truth in TRUE_CONSTANTS.items():
+        record = train(name, out / name, steps=steps, overwrite=overwrite)
+        reports.append({**evaluate(out / name), "true_constants": truth})
+        model, windows = load(out / name), open_dataset(name).windows("test")
+        forecasts = (
+            plots.crowd_figure(model, windows)
+            if isinstance(windows, CrowdWindows)
+            else plots.platoon_figure(model, windows)
+        )
+        for what, figure in (("forecasts", forecasts), ("training", plots.training_figure(record))):
+            pictures.append(str(out / f"{name}-{what}.png"))
+            figure.savefig(pictures[-1])
+    return {"reports": reports, "pictures": pictures}

@@ -1,0 +1,6 @@
+"""Matplotlib figures. None touches pyplot, so none needs a screen."""
+
+from pineugode.plots.forecasts import crowd_figure, platoon_figure
+from pineugode.plots.training import training_figure
+
+__all__ = ["crowd_figure", "platoon_figure", "training_figure"]
