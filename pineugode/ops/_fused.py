@@ -13,7 +13,7 @@ from torch import Tensor
 
 from pineugode.ops import _native
 from pineugode.ops._checks import Sizes
-from pineugode.ops._solver import STAGES, Solver, Times
+from pineugode.ops._solver import STAGES, Solver, Times, expect_constant
 
 _LIBRARY = torch.library.Library("pineugode", "DEF")
 
@@ -84,6 +84,7 @@ class FusedOp:
         times: Times,
         solver: Solver,
     ) -> Tensor:
+        expect_constant(times)
         schedule = (_on_host(times, torch.float64), solver.step, STAGES[solver.method])
         return self.forward_op(*inputs, settings, _on_host(sizes), *schedule)
 

@@ -16,7 +16,7 @@ from pineugode.ops._checks import (
 )
 from pineugode.ops._dispatch import MAX_WIDTH, WIDTH_STEP, runs_fused, width_obstacle
 from pineugode.ops._fallback import graph as fallback
-from pineugode.ops._fallback.integrate import integrate
+from pineugode.ops._fallback.integrate import integrate, separate
 from pineugode.ops._fused import FusedOp, Role
 from pineugode.ops._solver import DEFAULT_SOLVER, Solver, Times
 
@@ -132,8 +132,9 @@ def graph_rollout(
         obstacle = f"the latent vector has more than {MAX_WIDTH - 2} entries"
     sizes = [agents] if sizes is None else sizes
     if not runs_fused(_ROLLOUT.name, (state, heading, *weights), obstacle):
-        field = fallback.graph_field(heading, weights, checked_sizes(sizes, agents), radius)
-        return integrate(field, state, times, solver, (heading, *weights))
+        closed = separate((heading, *weights))
+        field = fallback.graph_field(closed[0], closed[1:], checked_sizes(sizes, agents), radius)
+        return integrate(field, state, times, solver, closed)
     if spare := -features % WIDTH_STEP:
         state, weights = pad(state, (0, spare)), _with_spare_features(weights, spare)
     path = _ROLLOUT.roll_out((state, heading, *weights), [radius], sizes, times, solver)

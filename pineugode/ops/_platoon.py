@@ -1,6 +1,7 @@
 """Car following: the IDM term, and platoons behind a recorded leader."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -18,7 +19,7 @@ from pineugode.ops._checks import (
 )
 from pineugode.ops._dispatch import runs_fused, width_obstacle
 from pineugode.ops._fallback import platoon as fallback
-from pineugode.ops._fallback.integrate import integrate
+from pineugode.ops._fallback.integrate import integrate, separate
 from pineugode.ops._fused import FusedOp, Role
 from pineugode.ops._solver import DEFAULT_SOLVER, TIME_TOLERANCE, Solver, Times, checked_times
 
@@ -146,8 +147,8 @@ def idm_rollout(
     if runs_fused(_IDM_ROLLOUT.name, inputs, solver.obstacle):
         return _IDM_ROLLOUT.roll_out(inputs, [leader_step, max_braking], sizes, times, solver)
 
-    def law(gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
-        return fallback.idm(gap, speed, closing, parameters, max_braking)
+    def law(own: Sequence[Tensor], gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
+        return fallback.idm(gap, speed, closing, own[0], max_braking)
 
     return _roll_out_fallback(law, inputs, leader_step, sizes, times, solver)
 
@@ -180,13 +181,17 @@ def neural_platoon_rollout(
     if runs_fused(_NEURAL_ROLLOUT.name, inputs, obstacle):
         return _NEURAL_ROLLOUT.roll_out(inputs, [leader_step], sizes, times, solver)
 
-    def law(gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
+    def law(own: Sequence[Tensor], gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
         seen = torch.stack([gap, speed, closing], 1)
-        if isinstance(network, nn.Module):
+        if not isinstance(network, nn.Module):
+            return fallback.driver_network(seen, own)[:, 0]
+        if solver.adjoint:
+            aliases = dict(zip(dict(network.named_parameters()), own, strict=True))
+            acceleration = torch.func.functional_call(network, aliases, seen)
+        else:
             acceleration = network(seen)
-            expect_shape("the network's output", acceleration, (len(seen), 1))
-            return acceleration[:, 0]
-        return fallback.driver_network(seen, network)[:, 0]
+        expect_shape("the network's output", acceleration, (len(seen), 1))
+        return acceleration[:, 0]
 
     return _roll_out_fallback(law, inputs, leader_step, sizes, times, solver)
 
@@ -220,21 +225,22 @@ def _checked_width(weights: DriverWeights, state: Tensor) -> int:
 
 
 def _roll_out_fallback(
-    law: fallback.Law,
+    law: Callable[[Sequence[Tensor], Tensor, Tensor, Tensor], Tensor],
     inputs: Sequence[Tensor],
     leader_step: float,
     sizes: Sizes,
     times: Times,
     solver: Solver,
 ) -> Tensor:
-    state, leader, length = inputs[:3]
+    state = inputs[0]
+    leader, length, *weights = closed = separate(inputs[1:])
     _check_leader_lasts(inputs, [leader_step], checked_times(times)[-1])
     field = fallback.platoon_field(
-        law,
+        partial(law, weights),
         leader,
         leader_step,
         length,
         checked_sizes(sizes, state.shape[0]),
         floored_by_solver=solver.obstacle is None,
     )
-    return integrate(field, state, times, solver, inputs[1:], fallback.without_reversing)
+    return integrate(field, state, times, solver, closed, fallback.without_reversing)

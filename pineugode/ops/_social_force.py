@@ -14,7 +14,7 @@ from pineugode.ops._checks import (
     tensor_like,
 )
 from pineugode.ops._dispatch import runs_fused
-from pineugode.ops._fallback.integrate import integrate
+from pineugode.ops._fallback.integrate import integrate, separate
 from pineugode.ops._fallback.scenes import scene_of_each
 from pineugode.ops._fallback.social_force import crowd_force
 from pineugode.ops._fused import FusedOp, Role
@@ -131,10 +131,9 @@ def social_force_rollout(
     expect_positive("cutoff", cutoff)
     if runs_fused(_ROLLOUT.name, inputs, solver.obstacle or _wall_obstacle(inputs)):
         return _ROLLOUT.roll_out(inputs, [cutoff, 1.0, 1.0], sizes, times, solver)
-    force = crowd_force(*inputs[1:], checked_sizes(sizes, state.shape[0]), cutoff)
-    return integrate(
-        lambda _, y: torch.cat([y[:, 2:], force(y)], 1), state, times, solver, inputs[1:]
-    )
+    goal, parameters, walls, spans = closed = separate(inputs[1:])
+    force = crowd_force(goal, parameters, walls, spans, checked_sizes(sizes, len(state)), cutoff)
+    return integrate(lambda _, y: torch.cat([y[:, 2:], force(y)], 1), state, times, solver, closed)
 
 
 def _evaluate(

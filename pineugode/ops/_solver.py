@@ -54,7 +54,13 @@ class Solver:
 DEFAULT_SOLVER = Solver()
 
 
+def expect_constant(times: Times) -> None:
+    if isinstance(times, Tensor) and times.requires_grad:
+        raise ValueError("there is no gradient for the output times; detach them")
+
+
 def checked_times(times: Times) -> list[float]:
+    expect_constant(times)
     values = times.tolist() if hasattr(times, "tolist") else list(times)
     if not isinstance(values, list) or not values or isinstance(values[0], list):
         raise ValueError("times must be a flat sequence with at least one output time")

@@ -10,6 +10,14 @@ from pineugode.ops._solver import STAGES, Solver, Times, checked_times, steps_be
 Field = Callable[[float | Tensor, Tensor], Tensor]
 
 
+def separate(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """Aliases for a field to close over, none of which is made from another.
+
+    The continuous adjoint differentiates by each in turn, and would count a shared path twice.
+    """
+    return tuple(tensor.view_as(tensor) for tensor in tensors)
+
+
 def integrate(
     field: Field,
     state: Tensor,
@@ -18,7 +26,7 @@ def integrate(
     inputs: Sequence[Tensor],
     constrain: Callable[[Tensor], Tensor] = lambda state: state,
 ) -> Tensor:
-    """The state at each time. `inputs` are the tensors that the field closes over."""
+    """The state at each time. `inputs` are the `separate` tensors that the field closes over."""
     ends = checked_times(times)
     if solver.obstacle:
         return constrain(_by_torchdiffeq(field, state, ends, solver, inputs))
