@@ -42,7 +42,9 @@ def parser() -> argparse.ArgumentParser:
         "--steps", type=int, metavar="N", help="optimiser steps (default: 3000; 1000 for ngsim-i80)"
     )
     train.add_argument("--alpha", type=float, help="weight of the observation loss (default: 1)")
-    train.add_argument("--beta", type=float, help="weight of the physics loss (default: 0.03)")
+    train.add_argument(
+        "--beta", type=float, help="weight of the physics loss (default: 0.03; 0.3 for idm)"
+    )
     train.add_argument(
         "--no-encoder",
         dest="encoder",

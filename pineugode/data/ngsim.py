@@ -25,7 +25,7 @@ def read_chains(path: Path) -> list[Tracks]:
     refuse_repeats(path, table, ["chain", "Vehicle_ID", "step"])
     return [
         Tracks(
-            chain["Vehicle_ID"].map(_ranks(path, chain)).to_numpy("int64"),
+            chain["Vehicle_ID"].map(_ranks(path, chain)).to_numpy().astype("int64"),
             chain["step"].to_numpy(),
             chain[["y_ft"]].to_numpy() * METRES_PER_FOOT,
         )

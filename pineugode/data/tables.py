@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-_STARTS_WITH_TWO_NUMBERS = re.compile(r"[\s,;|]*(\"?[-+]?[\d.]+(e[-+]?\d+)?\"?[\s,;|]+){2}", re.I)
+_WORD = re.compile(r'[^\s,;|"]+')
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
 
 
 def read_numbers(
@@ -25,56 +26,25 @@ def read_numbers(
         named: Whether a header must name the columns. If not, a file without one has exactly
             these columns, in this order.
     """
-    cells = _read_cells(path, columns, named)
-    has_comma, has_point = (
-        cells.apply(lambda column, mark=mark: column.str.contains(mark, regex=False)).any(axis=1)
-        for mark in ",."
-    )
-    if has_comma.any() and has_point.any():
+    rows = _read_rows(path, columns, named)
+    with_comma = next((line for line, row in rows.items() if "," in "".join(row)), None)
+    if with_comma and any("." in "".join(row) for row in rows.values()):
         raise ValueError(
-            f"{path}, line {has_comma.idxmax()}: numbers hold both commas and points; "
+            f"{path}, line {with_comma}: the numbers hold both commas and points; "
             "save the file without thousands separators"
         )
-    table = cells.apply(lambda column: pd.to_numeric(column.str.replace(",", "."), errors="coerce"))
-    for name in columns:
-        wrong = ~np.isfinite(table[name])
+    table = pd.DataFrame(index=list(rows))
+    for index, name in enumerate(columns):
+        cells = [row[index].replace(",", ".") for row in rows.values()]
+        values = pd.to_numeric(np.array(cells, dtype=object), errors="coerce").astype(np.float64)
+        wrong = ~(np.abs(values) < 2**40)
         if name in whole:
-            wrong |= (table[name] % 1 != 0) | (table[name].abs() > 2**40)
+            wrong |= values != values.round()
         if wrong.any():
-            line, kind = wrong.idxmax(), "a whole number" if name in whole else "a number"
-            raise ValueError(f"{path}, line {line}: {name} is {cells[name][line]!r}, not {kind}")
-    return table.astype({name: np.int64 if name in whole else np.float64 for name in columns})
-
-
-def _read_cells(path: Path, columns: Sequence[str], named: bool) -> pd.DataFrame:
-    opener = gzip.open if path.suffix == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read().splitlines()
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole gzip file: {error}") from error
-    first = next((line for line in lines if _STARTS_WITH_TWO_NUMBERS.match(line)), None)
-    if first is None:
-        raise ValueError(f"{path} has no rows of numbers; it must be a UTF-8 text table")
-    separator = next((mark for mark in "\t;|," if mark in first), None)
-    split = csv.reader(lines, delimiter=separator) if separator else map(str.split, lines)
-    cells = pd.DataFrame(list(split), dtype=str).fillna("").apply(lambda column: column.str.strip())
-    cells.index += 1
-    above, cells = cells.iloc[: lines.index(first)], cells.iloc[lines.index(first) :]
-
-    wanted = [name.lower() for name in columns]
-    for line, row in above.iterrows():
-        names = row.str.lower().tolist()
-        if set(wanted) <= set(names):
-            cells = pd.concat([above.loc[line:].iloc[1:], cells])
-            cells = cells[(cells != "").any(axis=1)].iloc[:, [names.index(name) for name in wanted]]
-            return cells.set_axis(list(columns), axis=1)
-    if named:
-        raise ValueError(f"{path} has no header with the columns {', '.join(columns)}")
-    cells = cells.loc[(cells != "").any(axis=1), (cells != "").any()]
-    if cells.shape[1] != len(columns):
-        raise ValueError(f"{path} has {cells.shape[1]} columns; expected {' '.join(columns)}")
-    return cells.set_axis(list(columns), axis=1)
+            line, kind = table.index[wrong][0], "a whole number" if name in whole else "a number"
+            raise ValueError(f"{path}, line {line}: {name} is {rows[line][index]!r}, not {kind}")
+        table[name] = values.astype(np.int64) if name in whole else values
+    return table
 
 
 def refuse_repeats(path: Path, table: pd.DataFrame, keys: list[str]) -> None:
@@ -82,3 +52,53 @@ def refuse_repeats(path: Path, table: pd.DataFrame, keys: list[str]) -> None:
     if len(repeated):
         values = ", ".join(f"{key} {repeated[key].iloc[0]}" for key in keys)
         raise ValueError(f"{path}, line {repeated.index[0]}: a second row for {values}")
+
+
+def _read_rows(path: Path, columns: Sequence[str], named: bool) -> dict[int, list[str]]:
+    """The wanted cells of each row that is not empty, by line number."""
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            lines = file.read().splitlines()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file: {error}") from error
+
+    wanted = [name.lower() for name in columns]
+    start = next((k for k, line in enumerate(lines) if _starts_table(line, wanted)), None)
+    if start is None:
+        raise ValueError(f"{path} has no rows of numbers; it must be a UTF-8 text table")
+    rows = _split(path, lines, start)
+    first = next(iter(rows))
+    names = [cell.lower() for cell in rows[first]]
+    if set(wanted) <= set(names):
+        del rows[first]
+    elif named:
+        raise ValueError(f"{path} has no header with the columns {', '.join(columns)}")
+    else:
+        names = wanted
+    if any(names.count(name) > 1 for name in wanted):
+        raise ValueError(f"{path}, line {first}: the header names a column twice")
+    for line, row in rows.items():
+        if any(row[len(names) :]):
+            raise ValueError(f"{path}, line {line}: more cells than the columns {' '.join(names)}")
+    places = [names.index(name) for name in wanted]
+    return {n: [row[k] if k < len(row) else "" for k in places] for n, row in rows.items()}
+
+
+def _starts_table(line: str, names: list[str]) -> bool:
+    """Whether a line is the header, or mostly numbers."""
+    words = _WORD.findall(line.lower())
+    numbers = sum(1 for word in words if _NUMBER.fullmatch(word))
+    return set(names) <= set(words) or numbers > max(1, len(words) / 2)
+
+
+def _split(path: Path, lines: list[str], start: int) -> dict[int, list[str]]:
+    """The cells from `start` on, without empty rows and empty columns."""
+    separator = next((mark for mark in "\t;|," if mark in lines[start]), " ")
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [(start + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {start + reader.line_num}: {error}") from error
+    used = {k for _, row in rows for k, cell in enumerate(row) if cell}
+    return {n: [cell for k, cell in enumerate(row) if k in used] for n, row in rows if any(row)}

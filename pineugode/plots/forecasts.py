@@ -27,6 +27,7 @@ def crowd_figure(model: Forecaster, windows: CrowdWindows, panels: int = 3) -> F
     """Evenly spaced windows, seen from above."""
     figure = _figure_with_legend(panels, STYLES)
     for axes, _, paths in _panels(figure, model, windows):
+        paths["observed"] = paths["observed"][:, -windows.timing.horizon :]
         for name, path in paths.items():
             axes.plot(path[..., 0].T, path[..., 1].T, **STYLES[name])
         axes.plot(*paths["observed"][:, -1].T, "o", color="0.25", markersize=4)

@@ -44,9 +44,9 @@ class Settings:
 def default_settings(dataset: Dataset, **changes: Any) -> Settings:
     is_recorded = dataset.name.startswith(("eth-ucy", "ngsim"))
     if dataset.kind == "platoon":
-        # I-80's few drivers are soon learnt by heart.
-        steps = 1000 if is_recorded else 3000
-        settings = Settings(steps, batch=64, collocation=16, learning_rate=5e-3)
+        # I-80's few drivers are soon learnt by heart, and follow IDM only roughly.
+        steps, beta = (1000, 0.03) if is_recorded else (3000, 0.3)
+        settings = Settings(steps, batch=64, collocation=16, learning_rate=5e-3, beta=beta)
     else:
         # A recording's camera and scale differ from the next one's; a simulation's do not.
         settings = Settings(3000, batch=16, collocation=4, learning_rate=4e-3, augment=is_recorded)

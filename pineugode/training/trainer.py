@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
 from tqdm.auto import tqdm
 
 from pineugode.data import Batch, CrowdBatch, CrowdWindows, Windows
@@ -43,25 +44,19 @@ def fit(
     model.to(settings.device).train()
     model.adapt(_draw(training, 1024, settings)[0])
     network = [p for name, p in model.named_parameters() if not name.startswith("law.")]
-    law = {"params": model.law.parameters(), "lr": LAW_LEARNING_RATE, "weight_decay": 0.0}
-    optimiser = torch.optim.AdamW(
-        [{"params": network}, law],
-        settings.learning_rate,
-        fused=True,
-    )
+    law = list(model.law.parameters())
+    optimiser = torch.optim.AdamW(network, settings.learning_rate, fused=True)
+    optimiser.add_param_group({"params": law, "lr": LAW_LEARNING_RATE, "weight_decay": 0.0})
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda k: _rate(k, settings.steps))
     outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
     best_state, recent = None, []
 
-    with tqdm(total=settings.steps, desc="training", unit="step", disable=not progress) as bar:
+    with tqdm(total=settings.steps, unit="step", mininterval=0.5, disable=not progress) as bar:
         for step in range(1, settings.steps + 1):
             optimiser.zero_grad()
             loss, parts = _loss(model, training, settings, step / settings.steps)
             loss.backward()
-            norms = [
-                torch.nn.utils.clip_grad_norm_(g["params"], 1.0) for g in optimiser.param_groups
-            ]
-            if sum(norms).isfinite():
+            if (clip_grad_norm_(network, 1.0) + clip_grad_norm_(law, 1.0)).isfinite():
                 optimiser.step()
                 schedule.step()
                 recent.append(parts)
@@ -75,7 +70,9 @@ def fit(
                 outcome.curve.append({"step": step, **point, "validation": error})
                 if error < outcome.best.get("validation", math.inf):
                     outcome.best, best_state = outcome.curve[-1], copy.deepcopy(model.state_dict())
-                bar.set_postfix_str(f"validation {outcome.selected_by.upper()} {error:.3f}")
+                bar.set_postfix_str(
+                    f"validation {outcome.selected_by.upper()} {error:.3f}", refresh=False
+                )
                 recent = []
 
     if best_state is None:

@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pineugode.data import eth_ucy
+
+RECORDINGS = os.environ.get("PINEUGODE_DATA")
+
+
+@pytest.fixture(autouse=True)
+def no_recordings_unless_asked(monkeypatch):
+    monkeypatch.delenv("PINEUGODE_DATA", raising=False)
+
+
+@pytest.fixture
+def recordings():
+    if not RECORDINGS:
+        pytest.skip("set PINEUGODE_DATA to the folder with the real recordings")
+    return Path(RECORDINGS)
+
+
+@pytest.fixture
+def made_up_eth_ucy(tmp_path):
+    """A data folder with three random walkers in each recording, on both sides of its cut."""
+    random = np.random.default_rng(0)
+    folder = tmp_path / "data"
+    (folder / "eth_ucy").mkdir(parents=True)
+    for name, recording in eth_ucy.RECORDINGS.items():
+        frames = recording.first_validation_frame + 10 * np.arange(-24, 24)
+        paths = random.normal(0.3, 0.1, (3, len(frames), 2)).cumsum(1)
+        rows = [np.c_[frames, np.full(len(frames), k), path] for k, path in enumerate(paths)]
+        np.savetxt(folder / "eth_ucy" / f"{name}.txt", np.concatenate(rows), "%.3f", "\t")
+    return folder

@@ -1,0 +1,71 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pineugode
+from pineugode.models import save
+
+
+def test_round_trip(crowd, platoon, tmp_path):
+    for (model, history, *leader), folder in ((crowd, "a"), (platoon, "b")):
+        options = {"leader": leader[0]} if leader else {}
+        model.law.unbounded.data += 0.5
+        save(model, tmp_path / folder)
+        loaded = pineugode.load(tmp_path / folder)
+        assert loaded.law.constants() == model.law.constants()
+        assert np.array_equal(
+            loaded.forecast(history, **options).positions,
+            model.forecast(history, **options).positions,
+        )
+
+
+@pytest.mark.parametrize("kind", ["crowd", "platoon"])
+def test_format_1_still_forecasts_the_same(kind):
+    folder = Path(__file__).parent / "format_1" / kind
+    example = json.loads((folder / "example.json").read_text())
+    positions = pineugode.load(folder).forecast(**example["arguments"]).positions
+    np.testing.assert_allclose(positions, example["positions"], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"format": 2}, "newer format 2; upgrade"),
+        ({"format": "one"}, "damaged"),
+        ({"kind": "os.system"}, "does not describe"),
+        ({"config": {"width": 10**9}}, "does not describe"),
+        ({"config": {"depth": 3}}, "does not describe"),
+    ],
+)
+def test_altered_descriptions(crowd, tmp_path, changes, message):
+    save(crowd[0], tmp_path)
+    path = tmp_path / "model.json"
+    path.write_text(json.dumps({**json.loads(path.read_text()), **changes}))
+    with pytest.raises(ValueError, match=message):
+        pineugode.load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["model.json", "model.safetensors"])
+def test_truncated_files(crowd, tmp_path, name):
+    save(crowd[0], tmp_path)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:50])
+    with pytest.raises(ValueError, match=f"{name} is damaged"):
+        pineugode.load(tmp_path)
+
+
+def test_a_full_disk_keeps_the_model_that_was_there(crowd, platoon, tmp_path, monkeypatch):
+    save(crowd[0], tmp_path)
+    write_bytes = Path.write_bytes
+
+    def room_for_weights_only(path, content):
+        if "json" in path.name:
+            raise OSError("No space left on device")
+        return write_bytes(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", room_for_weights_only)
+    with pytest.raises(OSError, match="No space"):
+        save(platoon[0], tmp_path)
+    assert pineugode.load(tmp_path).dt == 0.4
+    assert len(list(tmp_path.iterdir())) == 2

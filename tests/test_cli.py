@@ -1,0 +1,63 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from matplotlib.image import imread
+
+from pineugode.cli import main, text
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "pineugode", "train", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "eth-ucy/hotel" in done.stdout
+    assert "argparse" in done.stderr
+    assert "torch" not in done.stderr
+
+
+def test_train_then_evaluate(tmp_path, capsys):
+    run = str(tmp_path / "run")
+    assert main(["train", "idm", "--model", "pi-neugode", "--steps", "5", "--out", run]) == 0
+    printed = capsys.readouterr()
+    assert "validation" in printed.out
+    assert "5/5" in printed.err
+
+    assert main(["evaluate", run, "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)["scores"]
+    assert scores["calibrated_physics"]["mse"] < 0.01 < scores["constant_velocity"]["mse"]
+    assert main(["evaluate", run]) == 0
+    row = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("pi-neu"))
+    assert row.split()[1:5] == [f"{scores['model'][k]:.3f}" for k in ("mse", "mae", "ade", "fde")]
+
+
+def test_demo(tmp_path, capsys):
+    assert main(["demo", "--out", str(tmp_path), "--steps", "3", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [report["dataset"] for report in result["reports"]] == ["idm", "social-force"]
+    assert sorted(tmp_path.glob("*.png")) == sorted(map(Path, result["pictures"]))
+    assert [imread(picture).std() > 0.05 for picture in result["pictures"]] == [True] * 4
+    true_rows = [
+        line.split() for line in text.of_demo(result).splitlines() if line.startswith("true")
+    ]
+    assert true_rows == [["true", "30", "0.75", "2.15", "2", "4"], ["true", "0.4", "3", "0.4"]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train ngsim-i80 --out", "PINEUGODE_DATA"),
+        ("train idm --steps 0 --out", "steps must be positive"),
+        ("train idm --beta nan --out", "beta must be"),
+        ("train idm --device abacus --out", "cannot use the device"),
+        ("train social-force --no-encoder --out", "only the platoon model"),
+        ("evaluate", "has no model.json"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(tmp_path, capsys, arguments, message):
+    assert main([*arguments.split(), str(tmp_path / "run")]) == 1
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert message in printed.err
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,38 @@
+import hashlib
+
+import pytest
+import torch
+
+import pineugode
+
+
+def test_the_seed_decides_the_weights_and_the_test_files_do_not(made_up_eth_ucy, tmp_path):
+    def weights(seed):
+        options = {"steps": 3, "seed": seed, "overwrite": True, "progress": False}
+        pineugode.train("eth-ucy/zara1", tmp_path / "run", data=made_up_eth_ucy, **options)
+        return (tmp_path / "run" / "model.safetensors").read_bytes()
+
+    generator = torch.get_rng_state()
+    first = weights(seed=0)
+    assert torch.equal(torch.get_rng_state(), generator)
+    (made_up_eth_ucy / "eth_ucy" / "crowds_zara01.txt").unlink()
+    assert weights(seed=0) == first != weights(seed=1)
+
+
+def test_a_report_says_what_it_scored(made_up_eth_ucy, tmp_path):
+    run = tmp_path / "run"
+    record = pineugode.train("eth-ucy/hotel", run, data=made_up_eth_ucy, steps=2, progress=False)
+    report = pineugode.evaluate(run)
+    content = (made_up_eth_ucy / "eth_ucy" / "biwi_hotel.txt").read_bytes()
+    assert report["files"] == {"biwi_hotel.txt": hashlib.sha256(content).hexdigest()}
+    assert [report[key] for key in ("split", "dt", "samples", "windows")] == ["test", 0.4, 1, 29]
+    assert {scores["agents"] for scores in report["scores"].values()} == {3 * 29}
+    assert pineugode.evaluate(run, split="validation")["scores"]["model"] == record["validation"]
+
+
+def test_a_run_is_not_overwritten_unasked(tmp_path):
+    pineugode.train("idm", tmp_path, steps=1, progress=False)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(FileExistsError, match="already holds a run"):
+        pineugode.train("idm", tmp_path, steps=1, seed=1)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import torch
+
+from pineugode.data import open_dataset
+from pineugode.data.platoons import CAR_LENGTH
+from pineugode.data.synthetic import IDM_TRUTH
+from pineugode.evaluation import score
+from pineugode.models import CrowdModel, PlatoonConfig, PlatoonModel
+from pineugode.physics import ConstantVelocity
+from pineugode.training import default_settings, fit
+from pineugode.training.sampling import collocation_near
+
+
+def fitted(name, make_model, **settings):
+    torch.manual_seed(0)
+    dataset = open_dataset(name)
+    model, validation = make_model(dataset.timing), dataset.windows("validation")
+    settings = default_settings(dataset, **settings)
+    return (
+        model,
+        fit(model, dataset.windows("train"), validation, settings, progress=False),
+        validation,
+    )
+
+
+@pytest.mark.parametrize("encoder", [True, False])
+def test_cars_are_learnt_and_the_law_is_read_off_the_network(encoder):
+    model, _, validation = fitted(
+        "idm",
+        lambda timing: PlatoonModel(timing, PlatoonConfig(encoder=encoder)),
+        steps=500,
+        batch=16,
+    )
+    assert score(model, validation)["mse"] < 0.1
+    assert list(model.law.constants().values())[:2] == pytest.approx(IDM_TRUTH[:2], rel=0.1)
+
+
+def test_walkers_learn_to_avoid_each_other():
+    model, _, validation = fitted("social-force", CrowdModel, steps=300, batch=8, collocation=1)
+    baseline = score(ConstantVelocity(model.timing), validation)
+    assert score(model, validation)["ade"] < 0.7 * baseline["ade"]
+
+
+def test_beta_pulls_the_network_towards_the_law():
+    def last_physics_loss(beta):
+        return fitted("idm", PlatoonModel, steps=200, batch=8, beta=beta)[1].curve[-1][
+            "physics_loss"
+        ]
+
+    assert last_physics_loss(beta=3.0) < last_physics_loss(beta=0.0) / 2
+
+
+def test_the_state_that_validates_best_is_kept():
+    # Too high a rate, so that the last state is not the best.
+    model, outcome, validation = fitted("idm", PlatoonModel, steps=20, batch=1, learning_rate=0.5)
+    errors = [point["validation"] for point in outcome.curve]
+    assert score(model, validation)["mse"] == min(errors) < errors[-1]
+
+
+class Diverges(PlatoonModel):
+    calls, every = 0, 7
+
+    def forward(self, batch):
+        self.calls += torch.is_grad_enabled()
+        diverges = torch.is_grad_enabled() and self.calls % self.every == 0
+        return super().forward(batch) * (torch.nan if diverges else 1)
+
+
+def test_a_non_finite_loss_never_reaches_the_weights(monkeypatch):
+    model, outcome, _ = fitted("idm", Diverges, steps=14, beta=0.0)
+    assert outcome.skipped_steps == 2
+    assert all(parameter.isfinite().all() for parameter in model.parameters())
+    monkeypatch.setattr(Diverges, "every", 1)
+    with pytest.raises(FloatingPointError, match="never reached a finite loss"):
+        fitted("idm", Diverges, steps=3)
+
+
+def test_collocation_platoons_are_new_but_possible():
+    torch.manual_seed(0)
+    windows = open_dataset("idm").windows("train")
+    batch, _ = windows.batch(np.arange(0, len(windows), 20))
+    other = collocation_near(batch, windows.timing)
+    assert (other.targets != batch.targets).float().mean() > 0.99
+    assert (-other.history[:, :, -1].diff(dim=1) > CAR_LENGTH).all()
+    assert other.leader_path(windows.timing)[1:, :, 1].min() >= 0
+    assert other.initial_state(windows.timing)[:, 1].min() > -1e-2
