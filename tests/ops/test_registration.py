@@ -50,6 +50,15 @@ def test_compiles_as_one_graph(best_device, make):
     assert_agree(case.result_and_grads(), expected, 1e-6)
 
 
+@pytest.mark.parametrize("make", cases.ALL)
+def test_the_fallback_compiles_as_one_graph(make):
+    torch.compiler.reset()
+    options = {"solver": cases.EULER, "times": (0.2,)} if make in cases.ROLLOUTS else {}
+    case = seeded(make, **SMALL, **options).to(torch.float64)
+    compiled = torch.compile(case.call, fullgraph=True, backend="eager")
+    assert_agree([compiled(*case.inputs)], [case()], 1e-12)
+
+
 @pytest.mark.parametrize("make", cases.ROLLOUTS)
 def test_compiled_code_takes_other_batches(best_device, make):
     torch.compiler.reset()

@@ -21,5 +21,18 @@ def pairs_within_scenes(sizes: list[int], device: torch.device) -> tuple[Tensor,
     return receiver, sender + (sender >= receiver)
 
 
+def pairs_in_reach(
+    receiver: Tensor, sender: Tensor, position: Tensor, reach: float
+) -> tuple[Tensor, Tensor]:
+    """Drop the pairs that are farther apart, except where shapes must not depend on values."""
+    is_traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
+    if is_traced or position.is_meta:
+        return receiver, sender
+    x, y = position.detach().T.contiguous()
+    dx, dy = (c.index_select(0, sender) - c.index_select(0, receiver) for c in (x, y))
+    kept = (dx * dx + dy * dy > reach**2).logical_not().nonzero()[:, 0]  # NaN stays, and shows.
+    return receiver[kept], sender[kept]
+
+
 def sum_by_receiver(values: Tensor, receiver: Tensor, agents: int) -> Tensor:
     return values.new_zeros((agents, values.shape[1])).index_add(0, receiver, values)
