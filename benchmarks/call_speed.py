@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 import torch
-from solver_speed import median_ms
+from solver_speed import medians_ms
 
 from pineugode import ops
 from pineugode.data import eth_ucy, ngsim
@@ -72,10 +72,10 @@ def main() -> None:
     torch.manual_seed(0)
     print(f"{'median ms on the CPU':26}{'agents':>8}{'fused':>10}{'fallback':>10}")
     for name, agents, call in (*forecasts(), *terms(), *distant_walls()):
-        row = f"{name:26}{agents:8}{median_ms(call, 'cpu'):10.3f}"
+        row = f"{name:26}{agents:8}{medians_ms([call], 'cpu')[0]:10.3f}"
         if agents <= LARGEST_FALLBACK_SCENE:
             with mock.patch.dict(os.environ, PINEUGODE_BACKEND="torch"):
-                row += f"{median_ms(call, 'cpu'):10.3f}"
+                row += f"{medians_ms([call], 'cpu')[0]:10.3f}"
         print(row, flush=True)
 
 

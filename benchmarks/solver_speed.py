@@ -6,6 +6,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,29 +18,37 @@ from torch import Tensor
 
 from pineugode import ops
 
-SECONDS_PER_TIMING = 1.0
+ROUNDS, SECONDS_PER_ROUND = 5, 0.2
 
 
-def median_ms(call: Callable[[], object], device: str) -> float:
+def sample_ms(call: Callable[[], object], device: str) -> list[float]:
     def once() -> float:
         start = time.perf_counter()
         call()
         if device == "cuda":
             torch.cuda.synchronize()
-        return time.perf_counter() - start
+        return 1e3 * (time.perf_counter() - start)
 
-    time.sleep(0.2)  # Lets the previous library's threads stop spinning.
+    time.sleep(0.05)  # Lets the previous library's threads stop spinning.
     once()
-    repeats = min(2000, max(5, int(SECONDS_PER_TIMING / once())))
-    return 1e3 * statistics.median(once() for _ in range(repeats))
+    samples, end = [], time.perf_counter() + SECONDS_PER_ROUND
+    while time.perf_counter() < end:
+        samples.append(once())
+    return samples
 
 
-def timings(runners: Sequence[Runner], device: str) -> tuple[float, float]:
-    """The best forward time, and the best time for forward plus gradients."""
-    return (
-        min(median_ms(runner.forward, device) for runner in runners),
-        min(median_ms(runner.gradients, device) for runner in runners),
-    )
+def medians_ms(calls: Sequence[Callable[[], object]], device: str) -> list[float]:
+    """The calls take turns, so that a busy spell on the machine slows them all alike."""
+    rounds = [[sample_ms(call, device) for call in calls] for _ in range(ROUNDS)]
+    return [statistics.median(chain(*samples)) for samples in zip(*rounds, strict=True)]
+
+
+def fastest_ms(runners: dict[str, list[Runner]], gradients: bool, device: str) -> dict[str, float]:
+    """For each library, the time of its fastest form."""
+    forms = [(name, runner) for name, own in runners.items() for runner in own]
+    calls = [runner.gradients if gradients else runner.forward for _, runner in forms]
+    times = list(zip(forms, medians_ms(calls, device), strict=True))
+    return {name: round(min(ms for (own, _), ms in times if own == name), 4) for name in runners}
 
 
 def to_torch(array: Array, device: str) -> Tensor:
@@ -75,23 +84,16 @@ def measure(workload: Workload, peers: list[str], device: str) -> list[dict[str,
         if not error < runner.tolerance:
             sys.exit(f"{peer} differs from us by {error:.1e} on {workload.name}")
 
-    peer_ms = {}
-    for peer in peers:
-        runners = list(PEERS[peer](workload, problem))
-        for runner in runners:
+    runners = {peer: list(PEERS[peer](workload, problem)) for peer in peers}
+    for peer, forms in runners.items():
+        for runner in forms:
             check(peer, runner)
-        peer_ms[peer] = timings(runners, device)
-    return [
-        {
-            "workload": workload.name,
-            "size": workload.size,
-            "device": device,
-            "gradients": bool(k),
-            "ms": round(ms, 4),
-            "peers_ms": {peer: round(times[k], 4) for peer, times in peer_ms.items()},
-        }
-        for k, ms in enumerate(timings([ours], device))
-    ]
+    rows = []
+    for gradients in (False, True):
+        times = fastest_ms({"ours": [ours], **runners}, gradients, device)
+        row = {"workload": workload.name, "size": workload.size, "device": device}
+        rows.append({**row, "gradients": gradients, "ms": times.pop("ours"), "peers_ms": times})
+    return rows
 
 
 def print_row(row: dict[str, Any]) -> None:

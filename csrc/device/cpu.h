@@ -85,5 +85,12 @@ DEVICE void each_task(int count, Body body) {
   each(count, body);
 }
 
+// Pack work over two indices.
+template <class Body>
+DEVICE void each_block(int rows, int columns, Body body) {
+  for (int row = 0; row < rows; ++row)
+    for (int column = 0; column < columns; ++column) body(row, column);
+}
+
 }  // namespace team
 }  // namespace pineugode::PINEUGODE_TARGET

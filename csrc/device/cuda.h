@@ -73,5 +73,10 @@ DEVICE void each_task(int count, Body body) {
   __syncthreads();
 }
 
+template <class Body>
+DEVICE void each_block(int rows, int columns, Body body) {
+  each_task(rows * columns, [&](int i) { body(i / columns, i % columns); });
+}
+
 }  // namespace team
 }  // namespace pineugode::PINEUGODE_TARGET

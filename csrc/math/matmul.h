@@ -11,27 +11,34 @@ struct Matrix {
   DEVICE Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
 };
 
-// Calls emit(row, column, pack) for each pack of left x right. `right` is dense, with `columns`
-// (a multiple of 32) in each row. Each row's arithmetic is the same wherever the row lies.
-template <int kRows = kBlockRows, class Emit>
-DEVICE void multiply(Matrix left, const float* right, int columns, Emit emit) {
+// Calls emit(row, column, pack) for each pack of start(row, column) + left x right. `right` is
+// dense, with `columns` (a multiple of 32) in each row. Each row's arithmetic is the same wherever
+// the row lies.
+template <int kRows = kBlockRows, class Start, class Emit>
+DEVICE void multiply_onto(Start start, Matrix left, const float* right, int columns, Emit emit) {
   constexpr int kColumns = kBlockPacks * kLanes;
-  const int blocks_across = columns / kColumns;
-  team::each_task(divide_up(left.rows, kRows) * blocks_across, [&](int block) {
-    const int top = block / blocks_across * kRows, first = block % blocks_across * kColumns;
+  team::each_block(divide_up(left.rows, kRows), columns / kColumns, [&](int down, int across) {
+    const int top = down * kRows, first = across * kColumns;
     const float* rows[kRows];
     Pack sums[kRows][kBlockPacks];
+    UNROLLED
     for (int r = 0; r < kRows; ++r) {
-      rows[r] = left.data + int64_t{smaller(top + r, left.rows - 1)} * left.row_stride;
-      for (int p = 0; p < kBlockPacks; ++p) sums[r][p] = Pack(0.f);
+      const int row = smaller(top + r, left.rows - 1);
+      rows[r] = left.data + int64_t{row} * left.row_stride;
+      UNROLLED
+      for (int p = 0; p < kBlockPacks; ++p) sums[r][p] = start(row, first + p * kLanes);
     }
     for (int64_t k = 0; k < left.columns; ++k) {
       Pack factors[kBlockPacks];
+      UNROLLED
       for (int p = 0; p < kBlockPacks; ++p)
         factors[p] = load(right + k * columns + first + p * kLanes);
-      for (int r = 0; r < kRows; ++r)
+      UNROLLED
+      for (int r = 0; r < kRows; ++r) {
+        UNROLLED
         for (int p = 0; p < kBlockPacks; ++p)
           sums[r][p] += Pack(rows[r][k * left.column_stride]) * factors[p];
+      }
     }
     UNROLLED
     for (int r = 0; r < kRows; ++r) {
@@ -42,11 +49,17 @@ DEVICE void multiply(Matrix left, const float* right, int columns, Emit emit) {
   });
 }
 
+template <class Emit>
+DEVICE void multiply(Matrix left, const float* right, int columns, Emit emit) {
+  multiply_onto([](int, int) { return Pack(0.f); }, left, right, columns, emit);
+}
+
 // The gradient of a layer's [in, out] weight: total += input^T x output_grad.
 template <int kRows = kBlockRows>
 DEVICE void add_weight_grad(float* total, Matrix input, const float* output_grad, int width) {
-  multiply<kRows>(input.transposed(), output_grad, width,
-                  [&](int row, int c, Pack sum) { add_to(total + row * width + c, sum); });
+  multiply_onto<kRows>([=](int row, int c) { return load(total + row * width + c); },
+                       input.transposed(), output_grad, width,
+                       [=](int row, int c, Pack sum) { store(total + row * width + c, sum); });
 }
 
 DEVICE void add_bias_grad(float* total, const float* output_grad, int rows, int width) {
