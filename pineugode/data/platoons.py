@@ -35,15 +35,17 @@ class PlatoonBatch:
         history = self.targets
         return torch.cat([history[:, -1], last_velocity(history, timing)], 1)
 
-    def leader_path(self, timing: Timing) -> Tensor:
+    def leader_path(self, timing: Timing, lagging: bool = False) -> Tensor:
         """[1 + horizon, platoons, 2]: position and speed from the last observed step on.
 
-        The leader's future is given, so its speed can be a centred difference, which does not lag.
+        The leader's future is given, so its speed can be a centred difference. If `lagging`, it is
+        a backward difference like the followers'.
         """
         position = torch.cat([self.history[:, 0, :, 0], self.leader], 1).T
         step = torch.arange(timing.observed - 1, len(position), device=position.device)
         reach = max(1, timing.speed_steps // 2)
-        before, after = step - reach, (step + reach).clamp(max=len(position) - 1)
+        back, ahead = (timing.speed_steps, 0) if lagging else (reach, reach)
+        before, after = step - back, (step + ahead).clamp(max=len(position) - 1)
         speed = (position[after] - position[before]) / (timing.dt * (after - before)[:, None])
         return torch.stack([position[step], speed], -1)
 

@@ -12,7 +12,7 @@ from pineugode.data import Dataset, PlatoonBatch, Windows
 from pineugode.data.history import is_seen
 from pineugode.evaluation.metrics import collided, errors
 from pineugode.models import Forecaster
-from pineugode.physics import ConstantVelocity, calibrate
+from pineugode.physics import ConstantVelocity, Law, calibrate
 
 WINDOWS_AT_ONCE = 512
 
@@ -41,12 +41,19 @@ def score(
     return {**means, "agents": sum(map(len, measures["mse"]))}
 
 
+def best_calibrated(law: type[Law], dataset: Dataset) -> Law:
+    """Calibrate each form of a law on the training split, and choose on the validation split."""
+    training, validation = dataset.windows("train"), dataset.windows("validation")
+    calibrated = [calibrate(form, training) for form in law.forms(dataset.timing)]
+    return min(calibrated, key=lambda form: score(form, validation)["mse"])
+
+
 def compare(model: Forecaster, dataset: Dataset, split: str) -> dict[str, Any]:
-    """Score a model beside constant velocity and its law as calibrated on the training split."""
+    """Score a model beside constant velocity and a fresh calibration of its law."""
     if model.timing != dataset.timing:
         raise ValueError(f"the model has {model.timing}, but {dataset.name} has {dataset.timing}")
     windows = dataset.windows(split)
-    physics = calibrate(type(model.law)(dataset.timing), dataset.windows("train"))
+    physics = best_calibrated(type(model.law), dataset)
     scores = {
         "model": score(model, windows, str(model.law.unbounded.device)),
         "constant_velocity": score(ConstantVelocity(dataset.timing), windows),

@@ -5,7 +5,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from pineugode import ops
-from pineugode.data import PlatoonBatch
+from pineugode.data import PlatoonBatch, Timing
 from pineugode.data.platoons import CAR_LENGTH
 from pineugode.physics.law import Constant, Law
 
@@ -23,11 +23,19 @@ class IDM(Law):
         "b": Constant("m/s^2", 2.0, 0.05, 20.0),
     }
 
+    def __init__(self, timing: Timing, lagging_leader: bool = False) -> None:
+        super().__init__(timing)
+        self.lagging_leader = lagging_leader
+
+    @classmethod
+    def forms(cls, timing: Timing) -> list[Law]:
+        return [cls(timing), cls(timing, lagging_leader=True)]
+
     def forward(self, batch: PlatoonBatch) -> Tensor:
         timing = self.timing
         path = ops.idm_rollout(
             batch.initial_state(timing),
-            batch.leader_path(timing),
+            batch.leader_path(timing, self.lagging_leader),
             self.values(),
             timing.forecast_times,
             leader_step=timing.dt,

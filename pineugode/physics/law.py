@@ -28,6 +28,11 @@ class Law(nn.Module):
         initial, low, high = torch.tensor([c[1:] for c in self.CONSTANTS.values()]).log().T
         self.unbounded = nn.Parameter(((initial - low) / (high - low)).logit())
 
+    @classmethod
+    def forms(cls, timing: Timing) -> list["Law"]:
+        """The ways to apply the law, of which a fair baseline takes the best."""
+        return [cls(timing)]
+
     def values(self) -> Tensor:
         """The constants, in their order. The bounds keep every rollout stable."""
         low, high = self.unbounded.new_tensor([c[2:] for c in self.CONSTANTS.values()]).log().T

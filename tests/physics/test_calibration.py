@@ -4,6 +4,7 @@ import torch
 from pineugode.data import CrowdWindows, PlatoonWindows, Timing, open_dataset
 from pineugode.data.synthetic import simulate_crowds, simulate_platoons
 from pineugode.evaluation import score
+from pineugode.evaluation.scoring import best_calibrated
 from pineugode.physics import IDM, ConstantVelocity, SocialForce, calibrate
 from pineugode.physics.calibration import forecast_loss
 
@@ -25,7 +26,8 @@ def test_the_social_force_finds_its_range_without_knowing_the_goals():
 
 def test_idm_on_i80_matches_an_independent_calibration(recordings):
     dataset = open_dataset("ngsim-i80", recordings)
-    law = calibrate(IDM(dataset.timing), dataset.windows("train"))
+    law = best_calibrated(IDM, dataset)
+    assert score(law, dataset.windows("test"))["mse"] == pytest.approx(4.95, abs=0.03)
     assert list(law.constants().values()) == pytest.approx([13.0, 1.05, 2.47, 1.02, 0.41], rel=0.07)
 
 
