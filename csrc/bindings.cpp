@@ -67,7 +67,7 @@ struct Target {
 };
 
 void run(const Target& target, Kernel kernel,
-         const std::vector<std::tuple<Address, Address, Address, int64_t>>& inputs,
+         const std::vector<std::tuple<Address, Address, Address, int64_t, int64_t>>& inputs,
          const std::vector<double>& settings,
          std::tuple<Address, Address, int, int, int, int> batch,
          std::tuple<Address, Address, int, int, int> schedule, Address output, Address output_grad,
@@ -78,8 +78,8 @@ void run(const Target& target, Kernel kernel,
   Job job{};
   job.kernel = kernel;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto [value, transposed, grad, size] = inputs[i];
-    job.inputs[i] = {at<float>(value), at<float>(transposed), at<float>(grad), size};
+    const auto [value, transposed, grad, size, grad_stride] = inputs[i];
+    job.inputs[i] = {at<float>(value), at<float>(transposed), at<float>(grad), size, grad_stride};
   }
   std::copy(settings.begin(), settings.end(), job.settings);
   const auto [scene_begin, tiles, scenes, agents, tile_count, largest_tile] = batch;

@@ -23,13 +23,13 @@ struct Array {
   // Zeroed beforehand. A parameter has one row per agent and a weight one [in, out] copy per
   // tile; Python sums them. No two tiles share an address, so results repeat bit for bit.
   float* grad;
-  int64_t size;
+  int64_t size, grad_stride;  // The stride is from one tile's copy to the next.
 };
 
 // Scenes lie back to back. A tile is a run of whole scenes that one team works on.
 struct Batch {
   const int32_t* scene_begin;  // [scenes + 1], in agents
-  const int32_t* tiles;        // [tile_count, 2]: first scene and end scene
+  const int32_t* tiles;  // [tile_count, 3], in the order to run: first scene, end scene, index
   int scenes, agents, tile_count, largest_tile;
 };
 

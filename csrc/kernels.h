@@ -21,8 +21,8 @@ struct Task {
     return tile;
   }
 
-  static DEVICE void run(const Job& job, int index, float* fast, float* bulk) {
-    Tile tile(job, index, fast, bulk);
+  static DEVICE void run(const Job& job, int turn, float* fast, float* bulk) {
+    Tile tile(job, turn, fast, bulk);
     const Program program(tile);
     team::each_pack(static_cast<int>(tile.fast.used), [=](int i) { store(fast + i, Pack(0.f)); });
     if constexpr (kBackward)

@@ -34,9 +34,9 @@ struct Tile {
       : job(job), index(0), first_scene(0), scenes(0), first(0), count(count),
         stride(whole_packs(count)) {}
 
-  DEVICE Tile(const Job& job, int index, float* fast_memory, float* bulk_memory)
-      : job(job), index(index), first_scene(job.batch.tiles[2 * index]),
-        scenes(job.batch.tiles[2 * index + 1] - first_scene),
+  DEVICE Tile(const Job& job, int turn, float* fast_memory, float* bulk_memory)
+      : job(job), index(job.batch.tiles[3 * turn + 2]), first_scene(job.batch.tiles[3 * turn]),
+        scenes(job.batch.tiles[3 * turn + 1] - first_scene),
         first(job.batch.scene_begin[first_scene]),
         count(job.batch.scene_begin[first_scene + scenes] - first), stride(whole_packs(count)),
         fast{fast_memory}, bulk{bulk_memory} {}
@@ -62,7 +62,9 @@ struct Tile {
     return array + int64_t{first} * columns;
   }
 
-  DEVICE float* weight_grad(const Array& weight) const { return weight.grad + index * weight.size; }
+  DEVICE float* weight_grad(const Array& weight) const {
+    return weight.grad + index * weight.grad_stride;
+  }
 
   HOST_DEVICE float* take_for_backward(size_t floats) {
     return job.backward ? fast.take(floats) : nullptr;

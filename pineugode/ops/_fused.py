@@ -102,13 +102,19 @@ class FusedOp:
 
     def _backward(self, output_grad: Tensor, output: Tensor, *args: Any) -> tuple[Tensor, ...]:
         batch, tiles, schedule = self._tables(args)
-        agents = args[0].shape[0]
         inputs = list(zip(self._roles, args, strict=False))
-        grads = [_new_grad(role, tensor, agents, tiles) for role, tensor in inputs]
+        # A tile's copies of all weights lie together, away from other threads' cache lines.
+        lengths = [tensor.numel() if role is Role.WEIGHT else 0 for role, tensor in inputs]
+        copies = output.new_zeros((tiles, sum(lengths)))
+        grads = [
+            own if role is Role.WEIGHT else _new_grad(role, tensor, args[0].shape[0])
+            for (role, tensor), own in zip(inputs, copies.split_with_sizes(lengths, 1), strict=True)
+        ]
         self._launch(args, batch, schedule, output.contiguous(), output_grad.contiguous(), grads)
+        totals = copies.sum(0).split_with_sizes(lengths)
         return tuple(
-            _total_grad(role, tensor, grad)
-            for (role, tensor), grad in zip(inputs, grads, strict=True)
+            _untransposed(total, tensor) if role is Role.WEIGHT else _summed(grad, tensor)
+            for (role, tensor), grad, total in zip(inputs, grads, totals, strict=True)
             if grad is not None
         )
 
@@ -147,8 +153,10 @@ class FusedOp:
             values = tensor.contiguous()
             transposed = tensor.t().contiguous() if role is Role.WEIGHT else values
             alive += values, transposed
-            grad_address = 0 if grad is None else grad.data_ptr()
-            arrays.append((values.data_ptr(), transposed.data_ptr(), grad_address, values.numel()))
+            address, stride = (0, 0) if grad is None else (grad.data_ptr(), grad.stride(0))
+            arrays.append(
+                (values.data_ptr(), transposed.data_ptr(), address, values.numel(), stride)
+            )
         _native.launch(self.name, arrays, args[self._count], batch, schedule, output, output_grad)
 
     def _pull_back(self, ctx: Any, output_grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -188,7 +196,7 @@ def _refuse_second_derivative(*_: Any) -> None:
     )
 
 
-def _new_grad(role: Role, tensor: Tensor, agents: int, tiles: int) -> Tensor | None:
+def _new_grad(role: Role, tensor: Tensor, agents: int) -> Tensor | None:
     match role:
         case Role.DATA:
             return tensor.new_zeros(tensor.shape)
@@ -196,12 +204,13 @@ def _new_grad(role: Role, tensor: Tensor, agents: int, tiles: int) -> Tensor | N
             return tensor.new_zeros(agents)
         case Role.AGENT_ROW:
             return tensor.new_zeros((agents, tensor.shape[-1]))
-        case Role.WEIGHT:
-            return tensor.new_zeros((tiles, *reversed(tensor.shape)))
     return None
 
 
-def _total_grad(role: Role, tensor: Tensor, grad: Tensor) -> Tensor:
-    if role is Role.WEIGHT:
-        return tensor.new_empty(tensor.shape).copy_(grad.sum(0).t())
+def _untransposed(flat: Tensor, weight: Tensor) -> Tensor:
+    strides = (1, weight.shape[0])[: weight.dim()]
+    return flat.as_strided(weight.shape, strides).clone(memory_format=torch.contiguous_format)
+
+
+def _summed(grad: Tensor, tensor: Tensor) -> Tensor:
     return grad.sum(0) if grad.dim() > tensor.dim() else grad

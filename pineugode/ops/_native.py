@@ -23,9 +23,9 @@ BUILT = kernels is not None
 _TARGETS = kernels.targets if BUILT else {}
 _INSTRUCTION_SETS = [name for name in _TARGETS if name != "cuda"]
 
-# An input as the kernels see it: the addresses of its values, its transpose and its gradient, and
-# its number of elements.
-Array = tuple[int, int, int, int]
+# An input as the kernels see it: the addresses of its values, its transpose and its gradient, its
+# number of elements, and its gradient's row stride.
+Array = tuple[int, int, int, int, int]
 
 
 class Table(NamedTuple):
@@ -69,10 +69,10 @@ def batch_table(
         start = begins[cuts[-1]]
         if begins[scene] > start and sizes[scene] and begins[scene + 1] - start > tile_agents:
             cuts.append(scene)
-    # Largest first, so that threads finish together.
-    tiles = sorted(
-        itertools.pairwise([*cuts, len(sizes)]), key=lambda t: begins[t[0]] - begins[t[1]]
-    )
+    tiles = [(*scenes, k) for k, scenes in enumerate(itertools.pairwise([*cuts, len(sizes)]))]
+    # Largest first, so that threads finish together. Equals are scattered by the golden ratio,
+    # since threads on neighbouring tiles would contend for cache lines.
+    tiles.sort(key=lambda tile: (begins[tile[0]] - begins[tile[1]], tile[2] * 0.618034 % 1))
     largest = begins[tiles[0][1]] - begins[tiles[0][0]]
     arrays = tuple(torch.tensor(x, dtype=torch.int32, device=device) for x in (begins, tiles))
     fields = (*(array.data_ptr() for array in arrays), len(sizes), agents, len(tiles), largest)
