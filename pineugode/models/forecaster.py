@@ -48,7 +48,8 @@ class Forecaster(nn.Module):
     def _exact(self, name: str, positions: Positions, *shape: str | int) -> Tensor:
         """A user's array in float64, so that a far origin can be subtracted without loss."""
         if not isinstance(positions, Tensor):
-            positions = torch.from_numpy(np.array(positions, dtype=np.float64, order="C"))
+            array = np.ma.array(positions, dtype=np.float64).filled(np.nan)
+            positions = torch.from_numpy(array.copy())
         fits = positions.dim() == len(shape) and all(
             isinstance(wanted, str) or wanted == length
             for wanted, length in zip(shape, positions.shape, strict=True)

@@ -51,7 +51,7 @@ def fit(
     outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
     best_state, recent = None, []
 
-    with tqdm(total=settings.steps, unit="step", mininterval=0.5, disable=not progress) as bar:
+    with tqdm(desc=model.KIND, total=settings.steps, mininterval=0.5, disable=not progress) as bar:
         for step in range(1, settings.steps + 1):
             optimiser.zero_grad()
             loss, parts = _loss(model, training, settings, step / settings.steps)

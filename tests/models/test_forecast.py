@@ -22,6 +22,19 @@ def test_the_result_is_the_historys_kind_of_array(crowd):
     assert_array_equal(model.forecast(history.tolist()).positions, expected)
 
 
+def test_masked_steps_count_as_unseen(crowd):
+    model, history = crowd
+    masked = np.ma.array(history)
+    masked[1, -3:] = np.ma.masked
+    expected = model.forecast(masked.filled(np.nan)).positions
+    assert_array_equal(model.forecast(masked).positions, expected)
+
+
+def test_a_lone_leader_has_nobody_to_forecast(platoon):
+    model, history, leader = platoon
+    assert model.forecast(history[:1], leader=leader).positions.shape == (1, 0, 50)
+
+
 def test_both_models_run_fused(crowd, platoon):
     routes = ops.explain(crowd[0].forecast, crowd[1])
     routes += ops.explain(platoon[0].forecast, platoon[1], leader=platoon[2])

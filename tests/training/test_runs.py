@@ -36,3 +36,16 @@ def test_a_run_is_not_overwritten_unasked(tmp_path):
     with pytest.raises(FileExistsError, match="already holds a run"):
         pineugode.train("idm", tmp_path, steps=1, seed=1)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.skipif(
+    "cuda" not in pineugode.ops.backends(), reason="the CUDA kernels cannot run here"
+)
+@pytest.mark.parametrize("dataset", ["idm", "eth-ucy/zara1"])
+def test_a_model_trained_on_a_gpu_scores_the_same_on_the_cpu(dataset, made_up_eth_ucy, tmp_path):
+    record = pineugode.train(
+        dataset, tmp_path / "run", data=made_up_eth_ucy, steps=20, device="cuda"
+    )
+    scores = pineugode.evaluate(tmp_path / "run", split="validation")["scores"]["model"]
+    assert record["backend"] == "cuda"
+    assert scores["ade"] == pytest.approx(record["validation"]["ade"], rel=1e-3)
