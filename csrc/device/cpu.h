@@ -32,10 +32,10 @@ DEVICE Pack inverse_sqrt(Pack x) { return 1.f / sqrt_of(x); }
 DEVICE Pack exp_of(Pack x) {
   const Pack power = at_most(at_least(x, -60.f), 88.f) * 1.442695041f;
   const Pack whole = xsimd::nearbyint(power), r = power - whole;
+  const Pack square = r * r;
   const Pack fit =
-      1.f + r * (6.931469773e-1f +
-                 r * (2.402224200e-1f +
-                      r * (5.550734008e-2f + r * (9.671516616e-3f + r * 1.326467595e-3f))));
+      (1.f + r * 6.931469773e-1f) + square * ((2.402224200e-1f + r * 5.550734008e-2f) +
+                                              square * (9.671516616e-3f + r * 1.326467595e-3f));
   return xsimd::ldexp(fit, xsimd::to_int(whole));
 }
 

@@ -12,16 +12,15 @@ struct Direction {
 
   DEVICE Direction(Points offset, float floor) : offset(offset) {
     const Pack squared = at_least(offset.dot(offset), Pack(floor * floor));
-    inverse_length = inverse_sqrt(squared);
-    length = squared * inverse_length;
+    length = sqrt_of(squared);
+    inverse_length = 1.f / length;
     outside_floor = squared > Pack(floor * floor);
   }
 
   DEVICE Points unit() const { return offset * inverse_length; }
 
-  DEVICE Points pull_back(Points unit_grad, Pack length_grad) const {
-    const Pack radial = length_grad - unit_grad.dot(unit()) * inverse_length;
-    return unit_grad * inverse_length + unit() * only_if(outside_floor, radial);
+  DEVICE Points pull_back(Points unit_grad) const {
+    return (unit_grad - unit() * only_if(outside_floor, unit_grad.dot(unit()))) * inverse_length;
   }
 };
 
@@ -41,7 +40,7 @@ struct GoalForce {
 
   DEVICE Grad pull_back(Points to_goal, Points velocity, Points force_grad) const {
     const Direction way(to_goal, kArrivalRadius);
-    return {way.pull_back(force_grad * (desired_speed * rate), Pack(0.f)), force_grad * -rate,
+    return {way.pull_back(force_grad * (desired_speed * rate)), force_grad * -rate,
             force_grad.dot(way.unit()) * rate,
             force_grad.dot(way.unit() * desired_speed - velocity)};
   }
@@ -65,10 +64,11 @@ struct Repulsion {
   DEVICE Grad pull_back(Points offset, Points force_grad) const {
     const Direction away(offset, kContactDistance);
     const Pack decay = exp_of(-away.length * inverse_range);
-    const Pack strength_grad = force_grad.dot(away.unit()) * decay;
-    const Pack exponent_grad = -strength_grad * strength;
-    return {away.pull_back(force_grad * (strength * decay), exponent_grad * inverse_range),
-            strength_grad, exponent_grad * away.length};
+    // What does not need the exponential is worked out beside it, and scaled at the end.
+    const Pack along = force_grad.dot(offset) * away.inverse_length;
+    const Pack radial = only_if(away.outside_floor, along * (inverse_range + away.inverse_length));
+    const Points offset_grad = (force_grad - offset * radial) * (strength * away.inverse_length);
+    return {offset_grad * decay, along * decay, -(along * strength * away.length) * decay};
   }
 };
 
