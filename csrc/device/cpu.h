@@ -25,7 +25,6 @@ DEVICE Pack at_least(Pack x, Pack floor) { return xsimd::max(x, floor); }
 DEVICE Pack at_most(Pack x, Pack ceiling) { return xsimd::min(x, ceiling); }
 
 DEVICE Pack sqrt_of(Pack x) { return xsimd::sqrt(x); }
-DEVICE Pack inverse_sqrt(Pack x) { return 1.f / sqrt_of(x); }
 
 // 2^whole x a minimax fit of 2^rest. It saturates instead of handling overflow, which halves
 // xsimd's instructions, and stops at e^-60, so that products with it do not become denormal.

@@ -24,7 +24,6 @@ DEVICE Pack at_least(Pack x, Pack floor) { return x < floor ? floor : x; }
 DEVICE Pack at_most(Pack x, Pack ceiling) { return x > ceiling ? ceiling : x; }
 
 DEVICE Pack sqrt_of(Pack x) { return sqrtf(x); }
-DEVICE Pack inverse_sqrt(Pack x) { return rsqrtf(x); }
 DEVICE Pack exp_of(Pack x) { return expf(x); }
 DEVICE Pack tanh_of(Pack x) { return tanhf(x); }
 

@@ -20,7 +20,7 @@ class Idm {
     team::each_pack(tile_.stride, [&](int i) {
       store(parameters_.column(kInverseSpeed) + i, 1.f / parameters_(kInverseSpeed, i));
       store(parameters_.column(kCaution) + i,
-            .5f * inverse_sqrt(parameters_(kAcceleration, i) * parameters_(kCaution, i)));
+            .5f / sqrt_of(parameters_(kAcceleration, i) * parameters_(kCaution, i)));
     });
   }
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,8 @@ Kind = Literal["crowd", "platoon"]
 
 
 class Dataset(ABC):
+    is_recorded = True
+
     def __init__(self, name: str, kind: Kind, timing: Timing, folder: Path | None = None) -> None:
         self.name, self.kind, self.timing, self.folder = name, kind, timing, folder
 
@@ -73,11 +76,17 @@ class _I80(Dataset):
         return [self._find("ngsim/i80_chains.csv")]
 
     def _recordings(self, split: str) -> Sequence[Tracks]:
-        chains = ngsim.read_chains(self._files(split)[0])
-        return [chain for k, chain in enumerate(chains) if ngsim.split_of_chain(k) == split]
+        return [chain for k, chain in enumerate(self._chains) if ngsim.split_of_chain(k) == split]
+
+    @cached_property
+    def _chains(self) -> list[Tracks]:
+        """All splits share one file."""
+        return ngsim.read_chains(self._files("train")[0])
 
 
 class _Simulated(Dataset):
+    is_recorded = False
+
     def _recordings(self, split: str) -> Sequence[Tracks]:
         seed, scenes = SPLITS.index(split), 400 if split == "train" else 60
         noisy = self.name.endswith("/noisy")

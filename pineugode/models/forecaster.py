@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from pineugode.data import Timing
+from pineugode.ops._checks import expect_dimensions
 from pineugode.physics import Law
 
 Positions = Tensor | ArrayLike
@@ -50,16 +51,11 @@ class Forecaster(nn.Module):
         if not isinstance(positions, Tensor):
             array = np.ma.array(positions, dtype=np.float64).filled(np.nan)
             positions = torch.from_numpy(array.copy())
-        fits = positions.dim() == len(shape) and all(
-            isinstance(wanted, str) or wanted == length
-            for wanted, length in zip(shape, positions.shape, strict=True)
-        )
-        if not fits:
-            wanted = ", ".join(map(str, shape))
-            raise ValueError(f"{name} must have shape [{wanted}], not {list(positions.shape)}")
+        positions = positions.to(self.law.unbounded.device, torch.float64)
+        expect_dimensions(name, positions, *shape)
         if positions.isinf().any():
             raise ValueError(f"{name} holds an infinity; mark unseen steps with NaN")
-        return positions.to(self.law.unbounded.device, torch.float64)
+        return positions
 
     def _observed_part(self, history: Tensor) -> Tensor:
         """The last `observed` of [agents, steps, dimensions]; missing ones count as unseen."""

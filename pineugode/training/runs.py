@@ -66,12 +66,11 @@ def train(
         )
         outcome = fit(network, training, validation, chosen, progress=progress)
     (route,) = ops.explain(network, validation.batch(np.arange(1), chosen.device)[0])
-    files = source.hashes("train")
     record = {
         "format": FORMAT,
         "dataset": dataset,
-        "data_folder": str(source.folder) if files else None,
-        "files": files,
+        "data_folder": str(source.folder) if source.is_recorded else None,
+        "files": source.hashes("train"),
         "model": model,
         "settings": asdict(chosen),
         "backend": route.backend,

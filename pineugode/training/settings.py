@@ -42,7 +42,7 @@ class Settings:
 
 
 def default_settings(dataset: Dataset, **changes: Any) -> Settings:
-    is_recorded = dataset.name.startswith(("eth-ucy", "ngsim"))
+    is_recorded = dataset.is_recorded
     if dataset.kind == "platoon":
         # I-80's few drivers are soon learnt by heart, and follow IDM only roughly.
         steps, beta = (1000, 0.03) if is_recorded else (3000, 0.3)

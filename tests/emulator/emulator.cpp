@@ -68,7 +68,6 @@ unsigned __ballot_sync(unsigned, bool vote) {
 
 int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 int __popc(unsigned bits) { return __builtin_popcount(bits); }
-float rsqrtf(float x) { return 1 / std::sqrt(x); }
 
 }  // namespace
 
