@@ -46,11 +46,14 @@ class Tracks:
     Args:
         agent: [rows] integer ids.
         step: [rows] integer times, in samples.
-        position: [rows, 2] in a plane or [rows, 1] along a road, in m.
+        position: [rows, 2] in a plane or [rows, 1] along a road, in m. NaN stands for unseen.
     """
 
     def __init__(self, agent: Integers, step: Integers, position: Floats) -> None:
+        if np.isinf(position).any():
+            raise ValueError("position holds an infinity; mark unseen steps with NaN")
         order = np.lexsort((step, agent))
+        order = order[~np.isnan(position[order]).any(1)]
         self.agent, self.step, self.position = agent[order], step[order], position[order]
         self._rank = np.unique(self.agent, return_inverse=True)[1]
         first, last = (step.min(), step.max()) if len(step) else (0, 0)

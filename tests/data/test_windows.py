@@ -32,6 +32,16 @@ def test_brief_neighbours_are_present_but_not_scored():
     assert score(ConstantVelocity(TIMING), windows)["agents"] == 1
 
 
+def test_a_row_of_nan_is_an_unseen_step():
+    whole = tracks_of(range(20), range(20), range(20))
+    whole.position[7] = np.nan
+    windows = CrowdWindows([Tracks(whole.agent, whole.step, whole.position)], TIMING)
+    scores = score(ConstantVelocity(TIMING), windows)
+    assert (scores["agents"], scores["ade"]) == (2, pytest.approx(0, abs=1e-5))
+    with pytest.raises(ValueError, match="infinity"):
+        Tracks(whole.agent, whole.step, whole.position + np.inf)
+
+
 def test_a_gap_breaks_a_window_and_recordings_stay_apart():
     gappy = [step for step in range(30) if step != 15]
     assert len(CrowdWindows([tracks_of(gappy)], TIMING)) == 0
