@@ -3,6 +3,8 @@
 DATASETS = (
     *(f"eth-ucy/{scene}" for scene in ("eth", "hotel", "univ", "zara1", "zara2")),
     "ngsim-i80",
+    "openacc/human",
+    "openacc/acc",
     "idm",
     "idm/noisy",
     "social-force",

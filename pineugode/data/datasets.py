@@ -1,4 +1,4 @@
-"""The named data sets. A split's files are read only when that split is asked for."""
+"""Data sets, by name or from a file. A named set's files are read only when they are needed."""
 
 import hashlib
 import os
@@ -6,32 +6,53 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
-from pineugode.data import eth_ucy, ngsim, synthetic
+from pineugode.data import chains, eth_ucy, ngsim, openacc, splits, synthetic
 from pineugode.data.crowds import CrowdBatch, CrowdWindows
+from pineugode.data.files import CHOICES, Kind, read_file
+from pineugode.data.following import Platoon
 from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
 from pineugode.data.tracks import Timing, Tracks
 from pineugode.names import DATASETS, SPLITS
 
 Batch = CrowdBatch | PlatoonBatch
 Windows = CrowdWindows | PlatoonWindows
-Kind = Literal["crowd", "platoon"]
+# The steps from one window of a pair of cars to the next.
+_STRIDE = 10
 
 
 class Dataset(ABC):
+    """Recordings in three splits. Its `name` opens it again: for a file, that is the full path."""
+
     is_recorded = True
 
     def __init__(self, name: str, kind: Kind, timing: Timing, folder: Path | None = None) -> None:
         self.name, self.kind, self.timing, self.folder = name, kind, timing, folder
 
-    def windows(self, split: str) -> Windows:
-        """The windows of "train", "validation" or "test"."""
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the user on what reading assumed, and on the rows that it dropped."""
+        return []
+
+    def recordings(self, split: str) -> Sequence[Tracks]:
+        """The scenes or platoons of "train", "validation" or "test"."""
         if split not in SPLITS:
             raise ValueError(f"unknown split {split!r}; choose from {', '.join(SPLITS)}")
-        cut = CrowdWindows if self.kind == "crowd" else PlatoonWindows
-        recordings = self._recordings(split)
-        if not recordings or not len(windows := cut(recordings, self.timing)):
+        return self._read(split)
+
+    def calibration_recordings(self) -> Sequence[Tracks]:
+        """All of a user's file, but only the training split of a named set."""
+        return self.recordings("train")
+
+    def car_names(self, recording: Tracks) -> dict[int, str]:
+        """What the source calls each id of a recording. No two cars of a set share a name."""
+        names = recording.names if isinstance(recording, Platoon) else {}
+        return {car: names.get(car, str(car)) for car in dict.fromkeys(recording.agent.tolist())}
+
+    def windows(self, split: str) -> Windows:
+        """The windows of "train", "validation" or "test"."""
+        recordings = self.recordings(split)
+        if not recordings or not len(windows := self._cut(recordings)):
             raise ValueError(f"the {split} split of {self.name} has no whole window")
         return windows
 
@@ -39,8 +60,12 @@ class Dataset(ABC):
         """The SHA-256 of each file that a split is read from."""
         return {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in self._files(split)}
 
+    def _cut(self, recordings: Sequence[Tracks]) -> Windows:
+        cut = CrowdWindows if self.kind == "crowd" else PlatoonWindows
+        return cut(recordings, self.timing)
+
     @abstractmethod
-    def _recordings(self, split: str) -> Sequence[Tracks]: ...
+    def _read(self, split: str) -> Sequence[Tracks]: ...
 
     def _files(self, split: str) -> list[Path]:
         return []
@@ -64,7 +89,7 @@ class _EthUcy(Dataset):
     def _files(self, split: str) -> list[Path]:
         return [self._find(f"eth_ucy/{name}.txt") for name in self._names(split)]
 
-    def _recordings(self, split: str) -> Sequence[Tracks]:
+    def _read(self, split: str) -> Sequence[Tracks]:
         return [
             eth_ucy.read_eth_ucy(path, eth_ucy.frames_in(name, split))
             for name, path in zip(self._names(split), self._files(split), strict=True)
@@ -75,37 +100,132 @@ class _I80(Dataset):
     def _files(self, split: str) -> list[Path]:
         return [self._find("ngsim/i80_chains.csv")]
 
-    def _recordings(self, split: str) -> Sequence[Tracks]:
-        return [chain for k, chain in enumerate(self._chains) if ngsim.split_of_chain(k) == split]
+    def _read(self, split: str) -> Sequence[Tracks]:
+        return [chain for k, chain in enumerate(self._chains) if chains.split_of_chain(k) == split]
 
     @cached_property
-    def _chains(self) -> list[Tracks]:
+    def _chains(self) -> list[Platoon]:
         """All splits share one file."""
-        return ngsim.read_chains(self._files("train")[0])
+        return chains.read_chains(self._files("train")[0])
+
+
+class _OpenAcc(Dataset):
+    @property
+    def notes(self) -> list[str]:
+        return self._contents[1]
+
+    def _files(self, split: str) -> list[Path]:
+        names = openacc.RECORDINGS[self.name.removeprefix("openacc/")]
+        return [self._find(f"openacc/{name}.csv") for name in names]
+
+    def _read(self, split: str) -> Sequence[Tracks]:
+        return [platoon for parts in self._contents[0] for platoon in parts[split]]
+
+    def _cut(self, recordings: Sequence[Tracks]) -> Windows:
+        return PlatoonWindows(recordings, self.timing, cars=2, stride=_STRIDE)
+
+    @cached_property
+    def _contents(self) -> tuple[list[splits.Splits], list[str]]:
+        """Each file's splits, and the notes on all of them."""
+        parts, notes, files = [], [], self._files("train")
+        for path in files:
+            name = path.name.partition(".")[0]
+            own: list[str] = []
+            platoons = openacc.read_openacc(path, own, f"{name}/" if len(files) > 1 else "")
+            starts = [splits.window_starts(p, self.timing, True, _STRIDE) for p in platoons]
+            if (cut := splits.by_time(platoons, starts, self.timing)) is None:
+                raise _too_short(path, self.timing)
+            parts.append(cut)
+            notes += [f"{name}: {note}" for note in own]
+        return parts, notes
+
+
+class _File(Dataset):
+    def __init__(self, path: Path) -> None:
+        self._notes: list[str] = []
+        kind, timing, self._whole = read_file(path, self._notes)
+        super().__init__(str(path), kind, timing, path.parent)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._notes
+
+    def calibration_recordings(self) -> Sequence[Tracks]:
+        return self._whole
+
+    def _files(self, split: str) -> list[Path]:
+        return [Path(self.name)]
+
+    def _read(self, split: str) -> Sequence[Tracks]:
+        return self._splits_and_stride[0][split]
+
+    def _cut(self, recordings: Sequence[Tracks]) -> Windows:
+        if self.kind == "crowd":
+            return CrowdWindows(recordings, self.timing)
+        return PlatoonWindows(recordings, self.timing, cars=2, stride=self._splits_and_stride[1])
+
+    @cached_property
+    def _splits_and_stride(self) -> tuple[splits.Splits, int]:
+        """A file that is too short for the usual stride gets a window at every step."""
+        pairs, whole = self.kind == "platoon", self._whole
+        for stride in (_STRIDE, 1) if pairs else (1,):
+            starts = [splits.window_starts(tracks, self.timing, pairs, stride) for tracks in whole]
+            if cut := splits.by_recording(whole, starts) or splits.by_time(
+                whole, starts, self.timing
+            ):
+                return cut, stride
+        raise _too_short(Path(self.name), self.timing)
+
+
+def _too_short(path: Path, timing: Timing) -> ValueError:
+    steps = timing.observed + timing.horizon
+    return ValueError(
+        f"{path} is too short to split: training, validation and testing each need a stretch of "
+        f"their own in which someone is followed or tracked for {steps} steps "
+        f"({steps * timing.dt:.1f} s) without a break"
+    )
 
 
 class _Simulated(Dataset):
     is_recorded = False
 
-    def _recordings(self, split: str) -> Sequence[Tracks]:
+    def _read(self, split: str) -> Sequence[Tracks]:
         seed, scenes = SPLITS.index(split), 400 if split == "train" else 60
         noisy = self.name.endswith("/noisy")
-        if self.kind == "platoon":
-            return synthetic.simulate_platoons(scenes, seed=seed, noise=0.1 if noisy else 0)
-        return synthetic.simulate_crowds(scenes, seed=seed, noise=0.03 if noisy else 0)
+        if self.kind == "crowd":
+            return synthetic.simulate_crowds(scenes, seed=seed, noise=0.03 if noisy else 0)
+        platoons = synthetic.simulate_platoons(scenes, seed=seed, noise=0.1 if noisy else 0)
+        first = {"train": 0, "validation": 400, "test": 460}[split]
+        return [
+            Platoon(p.agent, p.step, p.position, {k: f"{n}.{k}" for k in range(p.agent.max() + 1)})
+            for n, p in enumerate(platoons, first)
+        ]
 
 
-def open_dataset(name: str, folder: str | Path | None = None) -> Dataset:
-    """A data set by name. Recorded ones are read from `folder`, or else from PINEUGODE_DATA."""
-    if name not in DATASETS:
-        raise ValueError(f"unknown data set {name!r}; choose from {', '.join(DATASETS)}")
+def open_dataset(name_or_path: str | Path, folder: str | Path | None = None) -> Dataset:
+    """A data set by name, or a file of NGSIM, OpenACC, chains or ETH/UCY, which may be gzipped.
+
+    Named recordings are read from `folder`, or else from PINEUGODE_DATA. So is a file that is not
+    found from the working directory.
+    """
     folder = folder or os.environ.get("PINEUGODE_DATA")
     root = Path(folder).resolve() if folder else None
+    if isinstance(name_or_path, Path) or name_or_path not in DATASETS:
+        given = Path(name_or_path).expanduser()
+        for path in (given, root / given) if root else (given,):
+            if path.is_file():
+                return _File(path.absolute())
+        found = "a folder" if name_or_path and given.is_dir() else "no such file"
+        raise ValueError(f"unknown data set {str(name_or_path)!r} ({found}). {CHOICES}")
+
+    name = name_or_path
     family, _, variant = name.partition("/")
     if family == "eth-ucy":
         return _EthUcy(name, "crowd", eth_ucy.TIMING, root)
     if family == "ngsim-i80":
         return _I80(name, "platoon", ngsim.TIMING, root)
+    if family == "openacc":
+        return _OpenAcc(name, "platoon", ngsim.TIMING, root)
     if family == "idm":
         timing = Timing(synthetic.PLATOON_DT, 11, 50, speed_steps=10 if variant else 1)
         return _Simulated(name, "platoon", timing)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pineugode.data.tables import read_numbers, refuse_repeats
+from pineugode.data.tables import Table, refuse_repeats
 from pineugode.data.tracks import Timing, Tracks
 
 TIMING = Timing(dt=0.4, observed=8, horizon=12)
+COLUMNS = ("frame", "id", "x", "y")
 # The two frame spacings that are in circulation. Both are taken as 0.4 s.
 FRAMES_PER_STEP = (6, 10)
 
@@ -36,9 +37,13 @@ def recordings_in(scene: str, split: str) -> list[str]:
     return [name for name, r in RECORDINGS.items() if (r.test_scene == scene) == (split == "test")]
 
 
+def open_table(path: Path) -> Table:
+    return Table(path, COLUMNS, [COLUMNS])
+
+
 def read_eth_ucy(path: Path, frames: range | None = None) -> Tracks:
     """Read rows of ``frame id x y``, in metres; with `frames`, only those in that range."""
-    table = read_numbers(path, ["frame", "id", "x", "y"], whole=["frame", "id"], named=False)
+    table = open_table(path).read(COLUMNS, whole=["frame", "id"])
     refuse_repeats(path, table, ["id", "frame"])
     gaps = table.sort_values("frame").groupby("id")["frame"].diff().dropna()
     spacing = int(np.gcd.reduce(gaps.to_numpy(np.int64)))

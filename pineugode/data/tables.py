@@ -4,101 +4,224 @@ import csv
 import gzip
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
 
+from pineugode.data.cells import as_numbers, decimal_mark
+
 _WORD = re.compile(r'[^\s,;|"]+')
-_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
+# A table's form is judged by its first lines, and titles may take up some of them.
+_SAMPLE_LINES, _TITLE_LINES = 1000, 50
+_ROWS_AT_ONCE = 100_000
 
 
-def read_numbers(
-    path: Path, columns: Sequence[str], *, whole: Sequence[str], named: bool
-) -> pd.DataFrame:
-    """Read `columns`, indexed by line number. Titles above them and empty rows are passed over.
+class NoTableError(ValueError):
+    """A file has neither a known header nor rows of numbers."""
+
+
+class Table:
+    """A text table, gzipped if its name ends in .gz. Titles and empty rows are passed over.
 
     Args:
-        path: A text file, gzipped if its name ends in .gz.
-        columns: What to read.
-        whole: Those of the columns that must hold integers.
-        named: Whether a header must name the columns. If not, a file without one has exactly
-            these columns, in this order.
+        path: The file. Only its first lines are read here.
+        names: The columns that the format knows. Letter case, spaces and underscores don't count.
+        layouts: The orders of columns that a file without a header may have.
+        aliases: Other spellings of the names.
+
+    Attributes:
+        columns: The place of each known column that the file has.
+        titles: The cells of the lines above the table.
     """
-    rows = _read_rows(path, columns, named)
-    with_comma = next((line for line, row in rows.items() if "," in "".join(row)), None)
-    if with_comma and any("." in "".join(row) for row in rows.values()):
-        raise ValueError(
-            f"{path}, line {with_comma}: the numbers hold both commas and points; "
-            "save the file without thousands separators"
-        )
-    table = pd.DataFrame(index=list(rows))
-    for index, name in enumerate(columns):
-        cells = [row[index].replace(",", ".") for row in rows.values()]
-        values = pd.to_numeric(np.array(cells, dtype=object), errors="coerce").astype(np.float64)
-        wrong = ~(np.abs(values) < 2**40)
-        if name in whole:
-            wrong |= values != values.round()
-        if wrong.any():
-            line, kind = table.index[wrong][0], "a whole number" if name in whole else "a number"
-            raise ValueError(f"{path}, line {line}: {name} is {rows[line][index]!r}, not {kind}")
-        table[name] = values.astype(np.int64) if name in whole else values
-    return table
+
+    def __init__(
+        self,
+        path: Path,
+        names: Sequence[str],
+        layouts: Sequence[Sequence[str]] = (),
+        aliases: Mapping[str, str] | None = None,
+    ) -> None:
+        self.path = path
+        spellings = {**{name: name for name in names}, **(aliases or {})}
+        known = {_plain(spelling): name for spelling, name in spellings.items()}
+        with self._open() as file:
+            lines = [line.rstrip("\n") for line in islice(file, _SAMPLE_LINES)]
+        header = _find_header(lines[:_TITLE_LINES], known)
+        start = _first_numbers(lines) if header is None else header
+        if start is None:
+            raise NoTableError(f"{path} has no rows of numbers; it must be a UTF-8 text table")
+
+        self._separator = _separator(lines[start])
+        self._first_line = start + (1 if header is None else 2)
+        rows = [_cells(line, self._separator) for line in lines]
+        self.titles, sample = rows[:start], rows[self._first_line - 1 :]
+        self._width = max(map(len, rows[start:]))
+        self._decimal = decimal_mark([cell for row in sample for cell in row])
+        self._header = [] if header is None else rows[header]
+        cells = self._header or _unnamed_columns(sample, layouts)
+        found = [(known[_plain(cell)], k) for k, cell in enumerate(cells) if _plain(cell) in known]
+        self.columns = dict(found)
+        if len(self.columns) < len(found):
+            twice = next(name for name, place in found if self.columns[name] != place)
+            raise ValueError(f"{path}, line {start + 1}: the header names {twice} twice")
+        # A header may leave columns unnamed, as for a row index, but not its last ones.
+        last = max((k for k, cell in enumerate(cells) if cell), default=-1)
+        self._spare = [
+            k for k in range(self._width + 1) if k > last or not (self._header or cells[k])
+        ]
+
+    @property
+    def has_header(self) -> bool:
+        return bool(self._header)
+
+    def read(
+        self,
+        columns: Sequence[str],
+        *,
+        whole: Collection[str] = (),
+        optional: Collection[str] = (),
+        text: Collection[str] = (),
+    ) -> pd.DataFrame:
+        """The columns, indexed by line number.
+
+        Args:
+            columns: What to read.
+            whole: Those that must hold integers.
+            optional: Those whose empty cells are read as NaN.
+            text: Those that hold words.
+        """
+        if missing := [name for name in columns if name not in self.columns]:
+            raise ValueError(f"{self.path} has no header with the columns {', '.join(missing)}")
+        pieces: dict[str, list[pd.Series]] = {name: [] for name in columns}
+        for chunk in self._chunks():
+            for name in columns:
+                pieces[name].append(chunk[self.columns[name]].copy())
+        if not sum(map(len, pieces[columns[0]])):
+            raise ValueError(f"{self.path} has no rows of numbers below its header")
+        table = {}
+        for name in columns:
+            if name in text:
+                table[name] = pd.concat(pieces.pop(name)).fillna("").astype(str)
+            else:
+                table[name] = as_numbers(
+                    self.path,
+                    name,
+                    pieces.pop(name),
+                    self._decimal,
+                    whole=name in whole,
+                    optional=name in optional,
+                )
+        return pd.DataFrame(table)
+
+    def _chunks(self) -> Iterator[pd.DataFrame]:
+        with self._open() as file:
+            for _ in range(self._first_line - 1):
+                file.readline()
+            try:
+                for chunk in pd.read_csv(
+                    file,
+                    sep=r"\s+" if self._separator == " " else self._separator,
+                    names=range(self._width + 1),
+                    index_col=False,
+                    decimal=self._decimal,
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                    low_memory=False,
+                    chunksize=_ROWS_AT_ONCE,
+                ):
+                    chunk.index += self._first_line
+                    yield self._rows_of_data(chunk)
+            except pd.errors.ParserError as error:
+                if long := re.search(r"fields in line (\d+)", str(error)):
+                    raise self._too_long(int(long[1]) + self._first_line - 1) from error
+                raise ValueError(f"{self.path}: {error}") from error
+
+    def _rows_of_data(self, chunk: pd.DataFrame) -> pd.DataFrame:
+        filled = chunk.notna()
+        if (overflows := filled[self._spare].any(axis=1)).any():
+            raise self._too_long(int(overflows.idxmax()))
+        keep = filled.any(axis=1)
+        if self._header:  # files that were joined repeat it
+            place = max(self.columns.values())
+            keep &= chunk[place] != self._header[place]
+        return chunk if keep.all() else chunk[keep]
+
+    def _too_long(self, line: int) -> ValueError:
+        count = self._width + 1 - len(self._spare)
+        return ValueError(f"{self.path}, line {line}: more cells than the table's {count} columns")
+
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        try:
+            with opener(self.path, "rt", encoding="utf-8-sig", errors="replace") as file:
+                yield file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise ValueError(f"{self.path} is not a whole gzip file: {error}") from error
+        except csv.Error as error:
+            raise ValueError(f"{self.path} is not a text table: {error}") from error
 
 
-def refuse_repeats(path: Path, table: pd.DataFrame, keys: list[str]) -> None:
+def refuse_repeats(path: Path, table: pd.DataFrame, keys: list[str], remedy: str = "") -> None:
     repeated = table[table.duplicated(keys)]
     if len(repeated):
         values = ", ".join(f"{key} {repeated[key].iloc[0]}" for key in keys)
-        raise ValueError(f"{path}, line {repeated.index[0]}: a second row for {values}")
+        raise ValueError(f"{path}, line {repeated.index[0]}: a second row for {values}{remedy}")
 
 
-def _read_rows(path: Path, columns: Sequence[str], named: bool) -> dict[int, list[str]]:
-    """The wanted cells of each row that is not empty, by line number."""
-    opener = gzip.open if path.suffix == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read().splitlines()
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole gzip file: {error}") from error
-
-    wanted = [name.lower() for name in columns]
-    start = next((k for k, line in enumerate(lines) if _starts_table(line, wanted)), None)
-    if start is None:
-        raise ValueError(f"{path} has no rows of numbers; it must be a UTF-8 text table")
-    rows = _split(path, lines, start)
-    first = next(iter(rows))
-    names = [cell.lower() for cell in rows[first]]
-    if set(wanted) <= set(names):
-        del rows[first]
-    elif named:
-        raise ValueError(f"{path} has no header with the columns {', '.join(columns)}")
-    else:
-        names = wanted
-    if any(names.count(name) > 1 for name in wanted):
-        raise ValueError(f"{path}, line {first}: the header names a column twice")
-    for line, row in rows.items():
-        if any(row[len(names) :]):
-            raise ValueError(f"{path}, line {line}: more cells than the columns {' '.join(names)}")
-    places = [names.index(name) for name in wanted]
-    return {n: [row[k] if k < len(row) else "" for k in places] for n, row in rows.items()}
+def without_copies(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Drop the rows that repeat an earlier one in every column."""
+    copies = table.duplicated()
+    if copies.any():
+        notes.append(f"{copies.sum():,} repeated rows were dropped.")
+    return table[~copies]
 
 
-def _starts_table(line: str, names: list[str]) -> bool:
-    """Whether a line is the header, or mostly numbers."""
-    words = _WORD.findall(line.lower())
-    numbers = sum(1 for word in words if _NUMBER.fullmatch(word))
-    return set(names) <= set(words) or numbers > max(1, len(words) / 2)
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_#-]", "", name.lower())
 
 
-def _split(path: Path, lines: list[str], start: int) -> dict[int, list[str]]:
-    """The cells from `start` on, without empty rows and empty columns."""
-    separator = next((mark for mark in "\t;|," if mark in lines[start]), " ")
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [(start + reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {start + reader.line_num}: {error}") from error
-    used = {k for _, row in rows for k, cell in enumerate(row) if cell}
-    return {n: [cell for k, cell in enumerate(row) if k in used] for n, row in rows if any(row)}
+def _separator(line: str) -> str:
+    if re.fullmatch(r"\s*(\S*\d\s+){2,}\S+\s*", line) and not re.search(r",\s|[\t;|]", line):
+        return " "  # any commas are within the numbers
+    return next((mark for mark in "\t;|," if mark in line.strip()), " ")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line
+    rows = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(rows)]
+
+
+def _find_header(lines: list[str], known: Collection[str]) -> int | None:
+    """The line with the most known names, if that is at least two."""
+    counts = [len({_plain(c) for c in _cells(x, _separator(x))} & set(known)) for x in lines]
+    return int(np.argmax(counts)) if max(counts, default=0) >= 2 else None
+
+
+def _first_numbers(lines: list[str]) -> int | None:
+    for index, line in enumerate(lines):
+        words = _WORD.findall(line)
+        if sum(1 for word in words if _NUMBER.fullmatch(word)) > max(1, len(words) / 2):
+            return index
+    return None
+
+
+def _unnamed_columns(rows: list[list[str]], layouts: Sequence[Sequence[str]]) -> list[str]:
+    """The names of the layout that fits most rows, with "" for empty columns between them."""
+    rows = [row for row in rows if any(row)]
+    width = max(map(len, rows))
+    filled = np.array([[bool(cell) for cell in row] + [False] * (width - len(row)) for row in rows])
+    used = np.flatnonzero(filled.mean(0) >= 0.5).tolist()
+    for places in (used, range(max(used, default=-1) + 1)):
+        for layout in layouts:
+            if len(layout) == len(places):
+                names = dict(zip(places, layout, strict=True))
+                return [names.get(place, "") for place in range(width)]
+    return []

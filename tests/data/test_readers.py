@@ -3,8 +3,8 @@ import gzip
 import numpy as np
 import pytest
 
+from pineugode.data.chains import read_chains
 from pineugode.data.eth_ucy import read_eth_ucy
-from pineugode.data.ngsim import read_chains
 
 WALKERS = "780\t1.0\t8.46\t3.59\n790\t1.0\t9.57\t-3.79\n790\t2.0\t0.5\t1.25\n810\t1.0\t10.5\t4\n"
 CHAIN = "chain,Vehicle_ID,step,y_ft,Preceding\n4,7,0,10.5,9\n4,9,0,100,0\n4,7,1,20,0\n"
@@ -70,11 +70,11 @@ def test_both_frame_spacings_and_gzip(tmp_path):
         (WALKERS.encode("utf-16"), "UTF-8"),
         (WALKERS + "790\t2\t0\t0\n", "line 5: a second row for id 2, frame 790"),
         (WALKERS + "820\t1\t?\t0\n", r"line 5: x is '\?', not a number"),
-        (WALKERS + "820\t1\t3\n", "line 5: y is '', not a number"),
+        (WALKERS + "820\t1\t3\n", "line 5: y has no value"),
         ("770\t?\t1\t1\n" + WALKERS, r"line 1: id is '\?'"),
         (WALKERS + "820.5\t1\t0\t0\n", "line 5: frame is '820.5', not a whole number"),
-        (WALKERS + "1,020\t1\t0\t0\n", "line 5: .* thousands separators"),
-        (WALKERS.replace("\n", "\t0\n"), "line 1: more cells than the columns frame id x y"),
+        (WALKERS + "820\t1\t1,020\t0\n", "line 5: x is '1,020', .* thousands separators"),
+        (WALKERS.replace("\n", "\t0\n"), "no header with the columns frame, id, x, y"),
         ("1 1 0 0\n2 1 0 0\n5 1 0 0\n6 1 0 0\n", "the time step is unknown"),
     ],
 )
