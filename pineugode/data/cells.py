@@ -45,7 +45,7 @@ def as_numbers(
     if optional:
         wrong &= values.notna()
     if wrong.any():
-        line = wrong.idxmax()
+        line = values.index[wrong][0]
         if np.isnan(values[line]):
             raise ValueError(f"{path}, line {line}: {name} has no value")
         cell = text.get(line, f"{values[line]:.15g}")

@@ -50,7 +50,13 @@ def read_eth_ucy(path: Path, frames: range | None = None) -> Tracks:
     if spacing not in FRAMES_PER_STEP:
         raise ValueError(
             f"{path}: an agent's frames lie on a grid of {spacing}, not of 6 or 10 as in ETH/UCY, "
-            "so the time step is unknown"
+            "so the time step is unknown; give a row every 0.4 s, with frames 10 apart"
+        )
+    times = np.unique(table["frame"])
+    if len(close := np.flatnonzero(np.diff(times) < spacing)):
+        raise ValueError(
+            f"{path}: frames {times[close[0]]} and {times[close[0] + 1]} are less than a step of "
+            f"{spacing} apart; sample all agents at the same frames"
         )
     if frames is not None:
         table = table[table["frame"].between(frames.start, frames.stop, inclusive="left")]

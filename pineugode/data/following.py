@@ -1,10 +1,12 @@
 """Platoons, from a table that says which car is behind which at each step."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pineugode.data.tracks import Floats, Integers, Tracks
@@ -72,7 +74,7 @@ def _chains(episodes: list[_Episode]) -> Iterator[list[_Episode]]:
     """Grow each chain from the longest episode that is left, backwards and then forwards."""
     free = set(episodes)
     led_by, driven_by = defaultdict(list), defaultdict(list)
-    for episode in episodes:
+    for episode in sorted(episodes, key=lambda episode: episode.start):
         led_by[episode.leader].append(episode)
         driven_by[episode.follower].append(episode)
     for seed in sorted(episodes, key=lambda episode: episode.start - episode.stop):
@@ -84,7 +86,9 @@ def _chains(episodes: list[_Episode]) -> Iterator[list[_Episode]]:
             while True:
                 end = chain[-1]
                 near = led_by[end.follower] if backwards else driven_by[end.leader]
-                near = [e for e in near if e in free and not {e.leader, e.follower} <= cars]
+                near = [
+                    e for e in _during(end, near) if e in free and {e.leader, e.follower} - cars
+                ]
                 if (joined := _best_fit(near, end, span)) is None:
                     break
                 free.remove(joined)
@@ -93,6 +97,12 @@ def _chains(episodes: list[_Episode]) -> Iterator[list[_Episode]]:
                 span = (min(span[0], joined.start), max(span[1], joined.stop))
             chain.reverse()
         yield chain
+
+
+def _during(end: _Episode, episodes: list[_Episode]) -> list[_Episode]:
+    """Those that share time with `end`. One car's episodes in one role never overlap."""
+    first = bisect_right(episodes, end.start, key=lambda episode: episode.stop)
+    return episodes[first : bisect_left(episodes, end.stop, key=lambda episode: episode.start)]
 
 
 def _best_fit(near: Sequence[_Episode], end: _Episode, span: tuple[int, int]) -> _Episode | None:
@@ -104,7 +114,7 @@ def _best_fit(near: Sequence[_Episode], end: _Episode, span: tuple[int, int]) ->
     def shared(episode: _Episode, start: int, stop: int) -> int:
         return min(episode.stop, stop) - max(episode.start, start)
 
-    fitting = [e for e in near if 0 < shared(e, end.start, end.stop) == shared(e, *span)]
+    fitting = [e for e in near if shared(e, end.start, end.stop) == shared(e, *span)]
     return max(fitting, key=lambda episode: shared(episode, *span), default=None)
 
 
@@ -125,12 +135,13 @@ def positions_from_spacings(
     """[rows] positions of one line that keep each car's `spacing` to the one ahead exactly.
 
     That leaves one motion common to all cars, which is fitted to their speeds by least squares.
+    The rows are sorted by rank, then step, as a `Line` has them.
     """
-    at = (rank, step - step.min())
-    speeds = np.full((at[0].max() + 1, at[1].max() + 1), np.nan)
-    spacings = np.zeros_like(speeds)
-    speeds[at], spacings[at] = speed, np.nan_to_num(spacing)
-    behind = spacings.cumsum(0)
-    moves = np.nanmean(dt * (speeds[:, 1:] + speeds[:, :-1]) / 2 + np.diff(behind), 0)
-    position: Floats = (np.r_[0, moves.cumsum()] + behind[0, 0] - behind)[at]
-    return position
+    time = step - step.min()
+    behind = pd.Series(np.nan_to_num(spacing)).groupby(time).cumsum().to_numpy()
+    same_car = np.diff(rank) == 0
+    moves = (dt * (speed[1:] + speed[:-1]) / 2 + np.diff(behind))[same_car]
+    before = time[:-1][same_car]
+    common = np.r_[0, (np.bincount(before, moves) / np.bincount(before)).cumsum()]
+    position: Floats = common[time] - behind
+    return position - position[0]

@@ -53,10 +53,9 @@ def rows_ahead(table: pd.DataFrame, notes: list[str]) -> Integers:
         spacing = np.where(heading[leader] == heading[follower], along[leader] - along[follower], 0)
     else:
         spacing = table["Space_Headway"].to_numpy()[follower]
-    holds = (spacing > 0) & in_lane[follower] & in_lane[leader] & (follower != leader)
-    if "Lane_ID" in table and "along" in table:
-        holds &= _next_in_lane(table, in_lane)[follower] == leader
-    elif "Lane_ID" in table:
+    holds = (spacing > 0) & in_lane[follower] & in_lane[leader]
+    # Other cars may lie in between: simulated platoons often share one lane and one clock.
+    if "Lane_ID" in table:
         holds &= table["Lane_ID"].to_numpy()[follower] == table["Lane_ID"].to_numpy()[leader]
     # Of two cars that claim one neighbour, only the nearer can be right.
     pairs = pd.DataFrame({"follower": follower, "leader": leader, "spacing": spacing})[holds]
@@ -64,8 +63,8 @@ def rows_ahead(table: pd.DataFrame, notes: list[str]) -> Integers:
     pairs = pairs.drop_duplicates("leader").drop_duplicates("follower")
     if wrong := len(follower) - len(pairs):
         notes.append(
-            f"In {wrong:,} rows the named neighbour is not the next car in the same lane; "
-            "they don't count as following."
+            f"In {wrong:,} rows the named neighbour is in another lane, on the wrong side, or "
+            "named by a nearer car too; they don't count as following."
         )
     ahead = np.full(len(table), NOBODY)
     ahead[pairs["follower"].to_numpy()] = pairs["leader"].to_numpy()
@@ -94,10 +93,14 @@ def _next_in_lane(table: pd.DataFrame, in_lane: NDArray[np.bool_]) -> Integers:
 def _named_pairs(table: pd.DataFrame, notes: list[str]) -> tuple[Integers, Integers]:
     """The rows of followers and of their leaders, by Preceding or else by Following."""
     column = "Preceding" if "Preceding" in table else "Following"
-    named = table[column].fillna(0).astype(np.int64)
+    named = table[column].fillna(-1).astype(np.int64)
     rows = pd.MultiIndex.from_arrays([table["period"], table["step"], table["Vehicle_ID"]])
     other = rows.get_indexer(pd.MultiIndex.from_arrays([table["period"], table["step"], named]))
-    names_one = named.to_numpy() != 0
+    # NGSIM's 0 is nobody, but a file that counts its cars from 0 needs it for the first.
+    lowest = 0 if (table["Vehicle_ID"] == 0).any() else 1
+    if lowest == 0 and (named == 0).any():
+        notes.append(f"The file has a car 0, so a {column} of 0 is taken to name that car.")
+    names_one = ((named >= lowest) & (named != table["Vehicle_ID"])).to_numpy()
     if absent := (names_one & (other < 0)).sum():
         notes.append(f"In {absent:,} rows {column} names a car that the file lacks at that time.")
     own = np.flatnonzero(names_one & (other >= 0))

@@ -8,7 +8,7 @@ import pandas as pd
 from pineugode.data.following import NOBODY, Platoon, line_up, positions_from_spacings
 from pineugode.data.lanes import headings, rows_ahead
 from pineugode.data.platoons import CAR_LENGTH
-from pineugode.data.tables import Table, refuse_repeats, without_copies
+from pineugode.data.tables import Table, without_copies
 from pineugode.data.tracks import Floats, Timing
 
 TIMING = Timing(dt=0.1, observed=11, horizon=50, speed_steps=10)
@@ -27,6 +27,7 @@ _ALIASES = {"Preceeding": "Preceding", "Space_Hdwy": "Space_Headway"}
 _FEET = ("Local_Y", "v_Length", "v_Vel", "Space_Headway")
 # An id is another car's after so many steps unseen, or after a leap of so many metres a step.
 _LONGEST_ABSENCE, _LONGEST_LEAP = 100, 15.0
+_SHORTEST_USUAL_CAR = 2.0  # m
 
 
 def open_table(path: Path) -> Table:
@@ -35,7 +36,9 @@ def open_table(path: Path) -> Table:
 
 def read_ngsim(path: Path, notes: list[str]) -> list[Platoon]:
     """Every stretch of one car behind another, chained into platoons. Adds to `notes`."""
-    table = _with_clock(path, without_copies(_read_columns(path), notes), notes)
+    table = _read_columns(path)
+    notes.append(f"{len(table):,} rows were read as NGSIM: in feet, with frames 0.1 s apart.")
+    table = _with_clock(path, without_copies(table, notes), notes)
     table = table.sort_values(["period", "Vehicle_ID", "step"])
     table["car"] = _cars(table, notes)
     if not ((table["car"].diff() == 0) & (table["step"].diff() == 1)).any():
@@ -70,9 +73,9 @@ def read_ngsim(path: Path, notes: list[str]) -> list[Platoon]:
             f"{(~used).sum():,} of {len(used):,} rows are not used, "
             "as their car neither follows nor leads another there."
         )
-    spacing = column["along"][ahead] - column["along"] if "along" in column else None
-    gap = (column["Space_Headway"] if spacing is None else spacing) - excess[car[ahead]]
-    if overlaps := ((ahead != NOBODY) & (gap <= CAR_LENGTH)).sum():
+    along = column.get("along")
+    spacing = column["Space_Headway"] if along is None else along[ahead] - along
+    if overlaps := ((ahead != NOBODY) & (spacing - excess[car[ahead]] <= CAR_LENGTH)).sum():
         notes.append(f"In {overlaps:,} rows a car overlaps the one ahead; they were kept.")
     return platoons
 
@@ -91,7 +94,7 @@ def _read_columns(path: Path) -> pd.DataFrame:
     optional = set(names) - {"Vehicle_ID", "Local_Y", "v_Vel"}
     table = source.read(names, whole=whole, optional=optional, text=["Location"])
     table = table.dropna(axis=1, how="all")
-    _expect_enough(path, set(table))
+    _expect_enough(path, set(table.columns))
     for name in table.columns.intersection(["Frame_ID", "Global_Time"]):
         if table[name].isna().any():
             raise ValueError(f"{path}, line {table[name].isna().idxmax()}: {name} has no value")
@@ -119,37 +122,46 @@ def _expect_enough(path: Path, have: set[str]) -> None:
 
 def _with_clock(path: Path, table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Add `step`, and `period`, which counts the recordings in which ids start afresh."""
+    if "Frame_ID" in table and "Global_Time" in table and not _clocks_agree(path, table):
+        notes.append("Global_Time does not count each frame's 100 ms, and was not used.")
+        table = table.drop(columns="Global_Time")
     place = table["Location"].cat.codes if "Location" in table else pd.Series(0, table.index)
-    origin = pd.Series(0, table.index)
-    clocks = [name for name in ("Frame_ID", "Global_Time") if name in table]
-    if len(clocks) == 2:
-        # Periods overlap in time, but each counts its frames from an instant of its own.
-        origin = (table["Global_Time"] + 50) // 100 - table["Frame_ID"]
-        if not pd.concat([origin, place, table["Vehicle_ID"]], axis=1).duplicated().mean() > 0.25:
-            notes.append("Global_Time does not rise by 100 ms a frame, and was not used.")
-            clocks, origin = ["Frame_ID"], 0 * origin
-    if "Frame_ID" in clocks:
-        step = table["Frame_ID"]
+    recording = [place]
+    if "Frame_ID" not in table:
+        time = table["Global_Time"]
+        step = (time - time.groupby(place).transform("min") + 50) // 100
     else:
-        step = (
-            table["Global_Time"] - table["Global_Time"].groupby(place).transform("min") + 50
-        ) // 100
-    table = table.assign(step=step, period=step.groupby([place, origin]).ngroup())
+        step = table["Frame_ID"]
+        if "Global_Time" in table:
+            # Periods overlap in time, but each counts its frames from an instant of its own.
+            recording.append((table["Global_Time"] + 50) // 100 - step)
+    table = table.assign(step=step, period=step.groupby(recording).ngroup())
 
-    repeated = table.duplicated(["period", "Vehicle_ID", "step"])
-    if repeated.any():
-        lacking = [name for name in ("Frame_ID", "Global_Time") if name not in clocks]
-        lacking += [] if "Location" in table else ["Location"]
-        remedy = f"; to tell periods and sites apart, the file needs {' and '.join(lacking)}"
-        exact = (
-            ", with every digit of the time in ms" if clocks != ["Frame_ID", "Global_Time"] else ""
+    if (repeated := table.duplicated(["period", "Vehicle_ID", "step"])).any():
+        line = table.index[repeated][0]
+        lacking = [name for name in ("Frame_ID", "Global_Time", "Location") if name not in table]
+        remedy = f", or add {' and '.join(lacking)} to tell periods and sites apart" * bool(lacking)
+        if "Frame_ID" in lacking:
+            remedy += "; Global_Time must be in ms, with every digit"
+        raise ValueError(
+            f"{path}, line {line}: a second, different row for Vehicle_ID "
+            f"{table['Vehicle_ID'][line]} in one frame of 0.1 s; keep one{remedy}"
         )
-        # The later row is what repeats; giving it twice names its line.
-        row = table[repeated].iloc[[0, 0]]
-        refuse_repeats(path, row, ["Vehicle_ID", clocks[0]], remedy + exact if lacking else "")
-    if clocks == ["Frame_ID"]:
-        notes.append("Without Global_Time, all rows of a site are taken as one period.")
     return table
+
+
+def _clocks_agree(path: Path, table: pd.DataFrame) -> bool:
+    """False for a Global_Time in seconds, or one that a spreadsheet has rounded."""
+    clocks = table[["Vehicle_ID", "Global_Time", "Frame_ID"]]
+    change = clocks.sort_values(list(clocks.columns)).diff()
+    ticks = change["Global_Time"][(change["Vehicle_ID"] == 0) & (change["Frame_ID"] == 1)]
+    tick = ticks.median() if len(ticks) else 100
+    if tick > 1 and abs(tick - 100) > 1:
+        raise ValueError(
+            f"{path}: Global_Time rises by {tick:g} ms a frame, but NGSIM's frames are 100 ms "
+            "apart; resample the file to 10 Hz, or remove Global_Time if it is not in ms"
+        )
+    return bool(tick > 1)
 
 
 def _cars(table: pd.DataFrame, notes: list[str]) -> pd.Series:
@@ -174,6 +186,11 @@ def _lengths(path: Path, table: pd.DataFrame, notes: list[str]) -> Floats:
     if (negative := table["v_Length"] < 0).any():
         raise ValueError(f"{path}, line {table.index[negative].min()}: v_Length is negative")
     lengths = table["v_Length"].replace(0, np.nan).groupby(table["car"]).median()
+    if lengths.median() < _SHORTEST_USUAL_CAR:
+        notes.append(
+            f"The median v_Length is only {lengths.median() / METRES_PER_FOOT:.1f} ft. "
+            "If the file is in metres, convert it to feet: every result is off otherwise."
+        )
     if unknown := lengths.isna().sum():
         notes.append(f"{unknown:,} cars have no v_Length and are taken as {CAR_LENGTH} m long.")
     return lengths.fillna(CAR_LENGTH).to_numpy()

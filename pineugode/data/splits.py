@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
+from pineugode.data.following import Platoon
 from pineugode.data.tracks import Integers, Timing, Tracks
 from pineugode.names import SPLITS
 
@@ -26,24 +30,29 @@ def window_starts(tracks: Tracks, timing: Timing, pairs: bool, stride: int) -> I
 
 
 def by_recording(recordings: Sequence[Tracks], starts: Sequence[Integers]) -> Splits | None:
-    """Deal the recordings out in order, each to the split that is furthest short of its share."""
-    splits: Splits = {name: [] for name in SPLITS}
-    windows = np.zeros(len(SPLITS))
-    for tracks, own in zip(recordings, starts, strict=True):
-        neediest = int(np.argmin((windows + len(own) / 2) / _SHARES)) if len(own) else 0
-        splits[SPLITS[neediest]].append(tracks)
-        windows[neediest] += len(own)
-    is_fair = windows.all() and np.abs(windows / windows.sum() - _SHARES).max() <= _TOLERANCE
-    return splits if is_fair else None
+    """Deal the groups out in order, each to the split that is furthest short of its share."""
+    group = _groups(recordings)
+    windows, dealt = np.zeros(len(SPLITS)), []
+    for own in np.bincount(group, [len(own) for own in starts]):
+        dealt.append(int(np.argmin((windows + own / 2) / _SHARES)) if own else 0)
+        windows[dealt[-1]] += own
+    if not windows.all() or np.abs(windows / windows.sum() - _SHARES).max() > _TOLERANCE:
+        return None
+    return {
+        name: [tracks for tracks, own in zip(recordings, group, strict=True) if dealt[own] == index]
+        for index, name in enumerate(SPLITS)
+    }
 
 
 def by_time(
     recordings: Sequence[Tracks], starts: Sequence[Integers], timing: Timing
 ) -> Splits | None:
-    """Cut all recordings at the same two steps; if they are too brief, lay them end to end."""
-    spans = np.array([np.ptp(tracks.step) + 1 for tracks in recordings])
-    end_to_end = spans.cumsum() - spans - [tracks.step.min() for tracks in recordings]
-    for delays in (np.zeros_like(spans), end_to_end):
+    """Cut all recordings at the same two steps; if they are too brief, lay groups end to end."""
+    group = _groups(recordings)
+    first = pd.Series([tracks.step.min() for tracks in recordings]).groupby(group).min()
+    last = pd.Series([tracks.step.max() for tracks in recordings]).groupby(group).max()
+    end_to_end = ((last - first + 1).cumsum() - last - 1).to_numpy()[group]
+    for delays in (np.zeros_like(group), end_to_end):
         delayed = np.concatenate([own + delay for own, delay in zip(starts, delays, strict=True)])
         if cuts := _cuts(np.sort(delayed), timing.observed + timing.horizon):
             splits: Splits = {name: [] for name in SPLITS}
@@ -53,6 +62,17 @@ def by_time(
                     splits[SPLITS[index]].append(tracks.where(part == index))
             return splits
     return None
+
+
+def _groups(recordings: Sequence[Tracks]) -> Integers:
+    """Number the recordings, alike where they share a car: it may lead here and follow there."""
+    first_with: dict[str, int] = {}
+    links = [(index, index) for index in range(len(recordings))]
+    for index, tracks in enumerate(recordings):
+        if isinstance(tracks, Platoon):
+            links += [(index, first_with.setdefault(car, index)) for car in tracks.names.values()]
+    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), (len(recordings),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1], np.int64)
 
 
 def _cuts(starts: Integers, length: int) -> tuple[int, int] | None:

@@ -145,7 +145,7 @@ class Table:
     def _rows_of_data(self, chunk: pd.DataFrame) -> pd.DataFrame:
         filled = chunk.notna()
         if (overflows := filled[self._spare].any(axis=1)).any():
-            raise self._too_long(int(overflows.idxmax()))
+            raise self._too_long(chunk.index[overflows][0])
         keep = filled.any(axis=1)
         if self._header:  # files that were joined repeat it
             place = max(self.columns.values())
@@ -168,11 +168,11 @@ class Table:
             raise ValueError(f"{self.path} is not a text table: {error}") from error
 
 
-def refuse_repeats(path: Path, table: pd.DataFrame, keys: list[str], remedy: str = "") -> None:
+def refuse_repeats(path: Path, table: pd.DataFrame, keys: list[str]) -> None:
     repeated = table[table.duplicated(keys)]
     if len(repeated):
         values = ", ".join(f"{key} {repeated[key].iloc[0]}" for key in keys)
-        raise ValueError(f"{path}, line {repeated.index[0]}: a second row for {values}{remedy}")
+        raise ValueError(f"{path}, line {repeated.index[0]}: a second row for {values}; keep one")
 
 
 def without_copies(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -76,6 +76,7 @@ def test_both_frame_spacings_and_gzip(tmp_path):
         (WALKERS + "820\t1\t1,020\t0\n", "line 5: x is '1,020', .* thousands separators"),
         (WALKERS.replace("\n", "\t0\n"), "no header with the columns frame, id, x, y"),
         ("1 1 0 0\n2 1 0 0\n5 1 0 0\n6 1 0 0\n", "the time step is unknown"),
+        (WALKERS + "785\t3\t0\t0\n", "frames 780 and 785 are less than a step of 10 apart"),
     ],
 )
 def test_bad_walkers_are_refused_by_name(file, text, message):
