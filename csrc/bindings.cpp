@@ -105,10 +105,13 @@ PYBIND11_MODULE(_pineugode_kernels, module) {
       .value("idm_acceleration", Kernel::idm_acceleration)
       .value("social_force", Kernel::social_force)
       .value("message_passing", Kernel::message_passing)
+      .value("formula_value", Kernel::formula_value)
       .value("idm_rollout", Kernel::idm_rollout)
       .value("neural_platoon_rollout", Kernel::neural_platoon_rollout)
       .value("social_force_rollout", Kernel::social_force_rollout)
-      .value("graph_rollout", Kernel::graph_rollout);
+      .value("graph_rollout", Kernel::graph_rollout)
+      .value("formula_platoon_rollout", Kernel::formula_platoon_rollout)
+      .value("formula_crowd_rollout", Kernel::formula_crowd_rollout);
   py::class_<Target>(module, "Target").def("run", &run);
   py::dict targets;
   for (const auto& [name, entry] : find_targets()) targets[name.c_str()] = Target{entry};

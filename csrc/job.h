@@ -10,10 +10,13 @@ enum class Kernel {
   idm_acceleration,
   social_force,
   message_passing,
+  formula_value,
   idm_rollout,
   neural_platoon_rollout,
   social_force_rollout,
   graph_rollout,
+  formula_platoon_rollout,
+  formula_crowd_rollout,
 };
 
 // One contiguous input of an op.
@@ -40,7 +43,7 @@ struct Schedule {
   int stages;  // 1 is Euler, 4 the classical Runge-Kutta method.
 };
 
-constexpr int kMaxInputs = 10, kMaxSettings = 3;
+constexpr int kMaxInputs = 10, kMaxSettings = 6;
 
 struct Job {
   Kernel kernel;

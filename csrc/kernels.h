@@ -3,6 +3,7 @@
 #include "fields/crowd.h"
 #include "fields/graph.h"
 #include "fields/platoon.h"
+#include "laws/car_formula.h"
 #include "laws/driver_network.h"
 #include "laws/idm.h"
 #include "solvers/rollout.h"
@@ -10,31 +11,31 @@
 
 namespace pineugode::PINEUGODE_TARGET {
 
-template <class Program, bool kBackward>
+template <class Routine, bool kBackward>
 struct Task {
-  static constexpr bool kLanesAreAgents = Program::kLanesAreAgents;
+  static constexpr bool kLanesAreAgents = Routine::kLanesAreAgents;
 
   // The largest tile, whose arenas have counted what they must hold.
   static Tile measure(const Job& job) {
     Tile tile(job, job.batch.largest_tile);
-    Program{tile};
+    Routine{tile};
     return tile;
   }
 
   static DEVICE void run(const Job& job, int turn, float* fast, float* bulk) {
     Tile tile(job, turn, fast, bulk);
-    const Program program(tile);
+    const Routine routine(tile);
     team::each_pack(static_cast<int>(tile.fast.used), [=](int i) { store(fast + i, Pack(0.f)); });
     if constexpr (kBackward)
-      program.backward();
+      routine.backward();
     else
-      program.forward();
+      routine.forward();
   }
 };
 
-template <class Program, class Launch>
+template <class Routine, class Launch>
 void in_direction(const Job& job, Launch launch) {
-  job.backward ? launch(Task<Program, true>{}) : launch(Task<Program, false>{});
+  job.backward ? launch(Task<Routine, true>{}) : launch(Task<Routine, false>{});
 }
 
 // Calls launch(task) with the job's own type of task.
@@ -44,11 +45,15 @@ void with_task(const Job& job, Launch launch) {
     case Kernel::idm_acceleration: return in_direction<IdmTerm>(job, launch);
     case Kernel::social_force: return in_direction<SocialForceTerm>(job, launch);
     case Kernel::message_passing: return in_direction<MessageTerm>(job, launch);
+    case Kernel::formula_value: return in_direction<FormulaTerm>(job, launch);
     case Kernel::idm_rollout: return in_direction<Rollout<PlatoonField<Idm>>>(job, launch);
     case Kernel::neural_platoon_rollout:
       return in_direction<Rollout<PlatoonField<DriverNetwork>>>(job, launch);
-    case Kernel::social_force_rollout: return in_direction<Rollout<CrowdField>>(job, launch);
+    case Kernel::social_force_rollout: return in_direction<Rollout<CrowdField<false>>>(job, launch);
     case Kernel::graph_rollout: return in_direction<Rollout<GraphField>>(job, launch);
+    case Kernel::formula_platoon_rollout:
+      return in_direction<Rollout<PlatoonField<CarFormula>>>(job, launch);
+    case Kernel::formula_crowd_rollout: return in_direction<Rollout<CrowdField<true>>>(job, launch);
   }
 }
 

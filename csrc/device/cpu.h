@@ -15,6 +15,8 @@ constexpr int kLanes = Pack::size;
 constexpr int kMaxWorkers = 1;
 // The block of a matrix product that stays in registers.
 constexpr int kBlockRows = kLanes == 16 ? 8 : 4, kBlockPacks = 2;
+// How many packs share the dispatch of an interpreted instruction.
+constexpr int kGroupPacks = 8;
 
 DEVICE Pack load(const float* address) { return Pack::load_unaligned(address); }
 DEVICE void store(float* address, Pack x) { x.store_unaligned(address); }
@@ -25,6 +27,7 @@ DEVICE Pack at_least(Pack x, Pack floor) { return xsimd::max(x, floor); }
 DEVICE Pack at_most(Pack x, Pack ceiling) { return xsimd::min(x, ceiling); }
 
 DEVICE Pack sqrt_of(Pack x) { return xsimd::sqrt(x); }
+DEVICE Pack log_of(Pack x) { return xsimd::log(x); }
 
 // 2^whole x a minimax fit of 2^rest. It saturates instead of handling overflow, which halves
 // xsimd's instructions, and stops at e^-60, so that products with it do not become denormal.

@@ -13,6 +13,7 @@ using Mask = bool;
 constexpr int kLanes = 32;
 constexpr int kMaxWorkers = 8;
 constexpr int kBlockRows = 8, kBlockPacks = 1;
+constexpr int kGroupPacks = 1;
 constexpr unsigned kAllLanes = ~0u;
 
 DEVICE int lane() { return threadIdx.x % kLanes; }
@@ -24,6 +25,7 @@ DEVICE Pack at_least(Pack x, Pack floor) { return x < floor ? floor : x; }
 DEVICE Pack at_most(Pack x, Pack ceiling) { return x > ceiling ? ceiling : x; }
 
 DEVICE Pack sqrt_of(Pack x) { return sqrtf(x); }
+DEVICE Pack log_of(Pack x) { return logf(x); }
 DEVICE Pack exp_of(Pack x) { return expf(x); }
 DEVICE Pack tanh_of(Pack x) { return tanhf(x); }
 

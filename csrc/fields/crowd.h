@@ -1,20 +1,26 @@
 // A crowd under the social force. The state is four columns: x, y, vx, vy.
+// With `kFormula`, a formula takes the place of the exponential force between walkers.
 #pragma once
+#include <type_traits>
+
 #include "fields/near_walls.h"
+#include "fields/neighbours.h"
+#include "fields/pair_formula.h"
 #include "laws/social_force.h"
 
 namespace pineugode::PINEUGODE_TARGET {
 
+template <bool kFormula>
 class CrowdField {
  public:
   static constexpr bool kLanesAreAgents = true;
 
   HOST_DEVICE explicit CrowdField(Tile& tile)
-      : tile_(tile), cutoff_(static_cast<float>(tile.job.settings[0])),
-        with_goal_(tile.job.settings[1] != 0), with_pairs_(tile.job.settings[2] != 0),
-        goal_(tile, tile.job.inputs[kGoal]), parameters_(tile, tile.job.inputs[kParameterInput]),
-        walls_(tile, tile.job.inputs[kWalls], tile.job.inputs[kWallSpans], cutoff_),
-        scene_begin_(tile.fast.take(tile.stride)), scene_end_(tile.fast.take(tile.stride)) {}
+      : tile_(tile), with_goal_(tile.job.settings[1] != 0), goal_(tile, tile.job.inputs[kGoal]),
+        parameters_(tile, tile.job.inputs[kParameterInput]),
+        walls_(tile, tile.job.inputs[kWalls], tile.job.inputs[kWallSpans], cutoff()),
+        neighbours_(tile, cutoff(), tile.job.settings[2] != 0),
+        formula_(tile, tile.job.inputs + kFormulaInputs, tile.job.settings + 3) {}
 
   HOST_DEVICE int components() const { return 4; }
   HOST_DEVICE int size() const { return 4 * tile_.stride; }
@@ -28,11 +34,8 @@ class CrowdField {
     parameters_.read();
     walls_.prepare();
     each_inverted([&](int c, int i) { store(parameters_.column(c) + i, 1.f / parameters_(c, i)); });
-    team::each(tile_.count, [&](int agent) {
-      const int scene = tile_.scene_of(agent);
-      scene_begin_[agent] = static_cast<float>(tile_.scene_begin(scene));
-      scene_end_[agent] = static_cast<float>(tile_.scene_begin(scene + 1));
-    });
+    neighbours_.prepare();
+    if constexpr (kFormula) formula_.prepare();
   }
 
   DEVICE void evaluate(double, const float* state, float* slope, float*) const {
@@ -41,10 +44,14 @@ class CrowdField {
       const Points position = load_points(state + i, stride);
       const Points velocity = load_points(state + 2 * stride + i, stride);
       Points force = with_goal_ ? goal_force(i)(to_goal(i, position), velocity) : no_points();
-      const Repulsion from_pair = repulsion(kPairStrength, i);
-      each_pair(state, i, [&](int, Points offset, Mask acts) {
-        force = force + only_if(acts, from_pair(offset));
-      });
+      if constexpr (kFormula) {
+        force = force + formula_.force(neighbours_, state, i);
+      } else {
+        const Repulsion from_pair = repulsion(kPairStrength, i);
+        neighbours_.each(state, i, [&](int, Points offset, Mask acts) {
+          force = force + only_if(acts, from_pair(offset));
+        });
+      }
       const Repulsion from_wall = repulsion(kWallStrength, i);
       each_wall(i, position, [&](const WallOffset& wall, Mask acts) {
         force = force + only_if(acts, from_wall(wall.offset));
@@ -61,9 +68,15 @@ class CrowdField {
     team::each_pack(stride, [&](int i) {
       const Points position = load_points(state + i, stride);
       const Points force_grad = load_points(force_grads + i, stride);
-      Points position_grad = pull_back_pairs(state, force_grads, i);
-      position_grad = position_grad + pull_back_walls(position, force_grad, i);
+      Points position_grad = pull_back_walls(position, force_grad, i);
       Points velocity_grad = load_points(slope_grad + i, stride);
+      if constexpr (kFormula) {
+        const PairFormula::Grad grad = formula_.pull_back(neighbours_, state, force_grads, i);
+        position_grad = position_grad + grad.position;
+        velocity_grad = velocity_grad + grad.velocity;
+      } else {
+        position_grad = position_grad + pull_back_pairs(state, force_grads, i);
+      }
       if (with_goal_) {
         const Points velocity = load_points(state + 2 * stride + i, stride);
         const auto grad = goal_force(i).pull_back(to_goal(i, position), velocity, force_grad);
@@ -86,11 +99,18 @@ class CrowdField {
     });
     goal_.write_grads();
     parameters_.write_grads();
+    if constexpr (kFormula) formula_.write_grads();
   }
 
  private:
-  enum { kState, kGoal, kParameterInput, kWalls, kWallSpans };
+  enum { kState, kGoal, kParameterInput, kWalls, kWallSpans, kFormulaInputs };
   enum { kDesiredSpeed, kRate, kPairStrength, kPairRange, kWallStrength, kWallRange, kParameters };
+
+  struct NoFormula {
+    HOST_DEVICE NoFormula(Tile&, const Array*, const double*) {}
+  };
+
+  HOST_DEVICE float cutoff() const { return static_cast<float>(tile_.job.settings[0]); }
 
   template <class Body>
   DEVICE void each_inverted(Body body) const {
@@ -108,31 +128,12 @@ class CrowdField {
   DEVICE Repulsion repulsion(int strength, int i) const {
     return {parameters_(strength, i), parameters_(strength + 1, i)};
   }
-  // True for NaN, which must spread through its scene rather than vanish.
-  DEVICE Mask within_cutoff(Points offset) const {
-    return !(offset.dot(offset) > Pack(cutoff_ * cutoff_));
-  }
-
-  // A pack may span several scenes; each lane then ignores the agents of the others.
-  template <class Visit>
-  DEVICE void each_pair(const float* state, int i, Visit visit) const {
-    if (!with_pairs_) return;
-    const Points position = load_points(state + i, tile_.stride);
-    const Pack self = lane_numbers() + static_cast<float>(i);
-    const Pack begin = load(scene_begin_ + i), end = load(scene_end_ + i);
-    const int last = static_cast<int>(scene_end_[smaller(i + kLanes, tile_.count) - 1]);
-    for (int j = static_cast<int>(scene_begin_[i]); j < last; ++j) {
-      const Pack other(static_cast<float>(j));
-      const Points offset = position - spread(read_point(state + j, tile_.stride));
-      visit(j, offset, (other >= begin) & (other < end) & (other != self) & within_cutoff(offset));
-    }
-  }
 
   template <class Visit>
   DEVICE void each_wall(int i, Points position, Visit visit) const {
     walls_.each(i, position, [&](const float* segment, Mask applies) {
       const WallOffset wall(position, segment);
-      visit(wall, applies & within_cutoff(wall.offset));
+      visit(wall, applies & neighbours_.within_cutoff(wall.offset));
     });
   }
 
@@ -147,12 +148,12 @@ class CrowdField {
     };
     if (parameters_.is_shared()) {
       // One pull-back serves both sides. Each pair then counts twice in the parameters' sums.
-      each_pair(state, i, [&](int j, Points offset, Mask acts) {
+      neighbours_.each(state, i, [&](int j, Points offset, Mask acts) {
         accumulate(total, own.pull_back(offset, force_grad - their_grad(j)), acts);
       });
       total.strength *= .5f, total.inverse_range *= .5f;
     } else {
-      each_pair(state, i, [&](int j, Points offset, Mask acts) {
+      neighbours_.each(state, i, [&](int j, Points offset, Mask acts) {
         const Repulsion theirs{Pack(parameters_.column(kPairStrength)[j]),
                                Pack(parameters_.column(kPairRange)[j])};
         Repulsion::Grad grad = own.pull_back(offset, force_grad);
@@ -187,12 +188,12 @@ class CrowdField {
   }
 
   const Tile& tile_;
-  float cutoff_;
-  bool with_goal_, with_pairs_;
+  bool with_goal_;
   Columns<2> goal_;
   Columns<kParameters> parameters_;
   NearWalls walls_;
-  float *scene_begin_, *scene_end_;
+  Neighbours neighbours_;
+  std::conditional_t<kFormula, PairFormula, NoFormula> formula_;
 };
 
 }  // namespace pineugode::PINEUGODE_TARGET

@@ -7,6 +7,9 @@
 
 namespace pineugode::PINEUGODE_TARGET {
 
+// At this gap or less, in m, a law brakes as hard as it may.
+constexpr float kContactGap = 1e-3f;
+
 struct Following {
   Pack gap, speed, closing;
 };

@@ -72,7 +72,6 @@ class Idm {
 
  private:
   enum { kInverseSpeed, kHeadway, kJamGap, kAcceleration, kCaution, kParameters };
-  static constexpr float kContactGap = 1e-3f;
 
   struct Terms {
     Pack pace, headway, inverse_gap, crowding, drive, acceleration;

@@ -10,6 +10,7 @@ struct Direction {
   Pack length, inverse_length;
   Mask outside_floor;
 
+  Direction() = default;
   DEVICE Direction(Points offset, float floor) : offset(offset) {
     const Pack squared = at_least(offset.dot(offset), Pack(floor * floor));
     length = sqrt_of(squared);

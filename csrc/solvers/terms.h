@@ -3,6 +3,7 @@
 #include "fields/crowd.h"
 #include "laws/idm.h"
 #include "laws/messages.h"
+#include "math/program.h"
 #include "solvers/state.h"
 
 namespace pineugode::PINEUGODE_TARGET {
@@ -48,6 +49,52 @@ class IdmTerm {
   float* result_;
 };
 
+class FormulaTerm {
+ public:
+  static constexpr bool kLanesAreAgents = true;
+
+  HOST_DEVICE explicit FormulaTerm(Tile& tile)
+      : tile_(tile), variables_(static_cast<int>(tile.job.settings[0])),
+        program_(tile, tile.job.inputs + 1, tile.job.settings, Program::kRow) {}
+
+  DEVICE void forward() const {
+    evaluate();
+    float* output = tile_.rows(tile_.job.output, 1);
+    each_row([&](int row, int block, int i) { output[row] = program_.result(block)[i]; });
+  }
+
+  DEVICE void backward() const {
+    evaluate();
+    const float* output_grad = tile_.rows(tile_.job.output_grad, 1);
+    each_row([&](int row, int block, int i) { program_.result_grad(block)[i] = output_grad[row]; });
+    program_.each_block([&](int block, int, int floats) { program_.pull_back(block, floats); });
+    float* grads = tile_.rows(tile_.job.inputs[0].grad, variables_);
+    each_row([&](int row, int block, int i) {
+      for (int c = 0; c < variables_; ++c) grads[row * variables_ + c] = program_.grad(block, c)[i];
+    });
+    program_.write_grads();
+  }
+
+ private:
+  template <class Body>
+  DEVICE void each_row(Body body) const {
+    team::each(tile_.count, [&](int row) { body(row, row / Program::kRow, row % Program::kRow); });
+  }
+
+  DEVICE void evaluate() const {
+    program_.prepare();
+    const float* rows = tile_.rows(tile_.job.inputs[0].value, variables_);
+    each_row([&](int row, int block, int i) {
+      for (int c = 0; c < variables_; ++c) program_.value(block, c)[i] = rows[row * variables_ + c];
+    });
+    program_.each_block([&](int block, int, int floats) { program_.evaluate(block, floats); });
+  }
+
+  const Tile& tile_;
+  int variables_;
+  Program program_;
+};
+
 class SocialForceTerm {
  public:
   static constexpr bool kLanesAreAgents = true;
@@ -79,7 +126,7 @@ class SocialForceTerm {
   }
 
   const Tile& tile_;
-  CrowdField field_;
+  CrowdField<false> field_;
   float *state_, *slope_, *state_grad_;
 };
 

@@ -6,6 +6,7 @@ metres and seconds. docs/ops.md gives the conventions in full.
 
 from pineugode.ops._dispatch import Route, backends, explain
 from pineugode.ops._fallback.graph import into_frame, ramp
+from pineugode.ops._formula import formula_crowd_rollout, formula_platoon_rollout, formula_value
 from pineugode.ops._graph import GraphWeights, field_rollout, graph_rollout, message_passing
 from pineugode.ops._native import instruction_sets
 from pineugode.ops._platoon import (
@@ -14,6 +15,7 @@ from pineugode.ops._platoon import (
     idm_rollout,
     neural_platoon_rollout,
 )
+from pineugode.ops._program import Program
 from pineugode.ops._social_force import (
     goal_force,
     pair_force,
@@ -26,11 +28,15 @@ from pineugode.ops._solver import Solver
 __all__ = [
     "DriverWeights",
     "GraphWeights",
+    "Program",
     "Route",
     "Solver",
     "backends",
     "explain",
     "field_rollout",
+    "formula_crowd_rollout",
+    "formula_platoon_rollout",
+    "formula_value",
     "goal_force",
     "graph_rollout",
     "idm_acceleration",

@@ -41,7 +41,7 @@ class DriverWeights(NamedTuple):
     output_bias: Tensor  # [1] or [cars, 1]
 
 
-def _check_leader_lasts(inputs: Sequence[Tensor], settings: Sequence[float], end: float) -> None:
+def check_leader_lasts(inputs: Sequence[Tensor], settings: Sequence[float], end: float) -> None:
     samples, leader_step = inputs[1].shape[0], settings[0]
     if end / leader_step > samples - 1 + TIME_TOLERANCE:
         raise ValueError(
@@ -50,7 +50,7 @@ def _check_leader_lasts(inputs: Sequence[Tensor], settings: Sequence[float], end
         )
 
 
-_PLATOON = {"state": Role.DATA, "leader": Role.DATA, "length": Role.AGENT_NUMBER}
+ROLES = {"state": Role.DATA, "leader": Role.DATA, "length": Role.AGENT_NUMBER}
 _IDM_TERM = FusedOp(
     "idm_acceleration",
     {"gap": Role.DATA, "speed": Role.DATA, "closing": Role.DATA, "parameters": Role.AGENT_ROW},
@@ -59,19 +59,19 @@ _IDM_TERM = FusedOp(
 )
 _IDM_ROLLOUT = FusedOp(
     "idm_rollout",
-    {**_PLATOON, "parameters": Role.AGENT_ROW},
+    {**ROLES, "parameters": Role.AGENT_ROW},
     tile_agents=(128, 32),
-    check_times=_check_leader_lasts,
+    check_times=check_leader_lasts,
 )
 _NEURAL_ROLLOUT = FusedOp(
     "neural_platoon_rollout",
     {
-        **_PLATOON,
+        **ROLES,
         **dict.fromkeys(DriverWeights._fields, Role.WEIGHT),
         **dict.fromkeys(("input_bias", "output_bias"), Role.AGENT_ROW),
     },
     tile_agents=(32, 32),
-    check_times=_check_leader_lasts,
+    check_times=check_leader_lasts,
 )
 
 
@@ -138,7 +138,7 @@ def idm_rollout(
     Returns:
         [times, cars, 2]: position and speed.
     """
-    sizes, length = _checked_platoons(state, leader, leader_step, sizes, length)
+    sizes, length = checked_platoons(state, leader, leader_step, sizes, length)
     parameters = tensor_like(parameters, state)
     expect_alike(state=state, leader=leader, length=length, parameters=parameters)
     expect_shape("parameters", parameters, (5,), (state.shape[0], 5))
@@ -150,7 +150,7 @@ def idm_rollout(
     def law(own: Sequence[Tensor], gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
         return fallback.idm(gap, speed, closing, own[0], max_braking)
 
-    return _roll_out_fallback(law, inputs, leader_step, sizes, times, solver)
+    return roll_out_fallback(law, inputs, leader_step, sizes, times, solver)
 
 
 def neural_platoon_rollout(
@@ -169,7 +169,7 @@ def neural_platoon_rollout(
     `network` is a `DriverWeights`, which runs fused, or any module from [cars, 3] to [cars, 1].
     The other arguments and the result are those of `idm_rollout`.
     """
-    sizes, length = _checked_platoons(state, leader, leader_step, sizes, length)
+    sizes, length = checked_platoons(state, leader, leader_step, sizes, length)
     expect_alike(state=state, leader=leader, length=length)
     if isinstance(network, nn.Module):
         weights: tuple[Tensor, ...] = tuple(network.parameters())
@@ -193,10 +193,10 @@ def neural_platoon_rollout(
         expect_shape("the network's output", acceleration, (len(seen), 1))
         return acceleration[:, 0]
 
-    return _roll_out_fallback(law, inputs, leader_step, sizes, times, solver)
+    return roll_out_fallback(law, inputs, leader_step, sizes, times, solver)
 
 
-def _checked_platoons(
+def checked_platoons(
     state: Tensor, leader: Tensor, leader_step: float, sizes: Sizes | None, length: Numbers
 ) -> tuple[Sizes, Tensor]:
     expect_dimensions("state", state, "cars", 2)
@@ -224,7 +224,7 @@ def _checked_width(weights: DriverWeights, state: Tensor) -> int:
     return width
 
 
-def _roll_out_fallback(
+def roll_out_fallback(
     law: Callable[[Sequence[Tensor], Tensor, Tensor, Tensor], Tensor],
     inputs: Sequence[Tensor],
     leader_step: float,
@@ -234,7 +234,7 @@ def _roll_out_fallback(
 ) -> Tensor:
     state = inputs[0]
     leader, length, *weights = closed = separate(inputs[1:])
-    _check_leader_lasts(inputs, [leader_step], checked_times(times)[-1])
+    check_leader_lasts(inputs, [leader_step], checked_times(times)[-1])
     field = fallback.platoon_field(
         partial(law, weights),
         leader,

@@ -1,5 +1,8 @@
 """The social force: its three terms, their sum, and a crowd that moves under it."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -15,24 +18,26 @@ from pineugode.ops._checks import (
 )
 from pineugode.ops._dispatch import runs_fused
 from pineugode.ops._fallback.integrate import integrate, separate
+from pineugode.ops._fallback.program import interpret
 from pineugode.ops._fallback.scenes import scene_of_each
 from pineugode.ops._fallback.social_force import crowd_force
 from pineugode.ops._fused import FusedOp, Role
+from pineugode.ops._program import Program
 from pineugode.ops._solver import DEFAULT_SOLVER, Solver, Times
 
 CUTOFF = 5.0
 MAX_WALLS = 1_000_000
 
 _Inputs = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
-_ROLES = {
+ROLES = {
     "state": Role.DATA,
     "goal": Role.DATA,
     "parameters": Role.AGENT_ROW,
     "walls": Role.CONSTANT,
     "wall_spans": Role.CONSTANT,
 }
-_TERM = FusedOp("social_force", _ROLES, tile_agents=(256, 64), columns=lambda *_: (2,))
-_ROLLOUT = FusedOp("social_force_rollout", _ROLES, tile_agents=(64, 64))
+_TERM = FusedOp("social_force", ROLES, tile_agents=(256, 64), columns=lambda *_: (2,))
+_ROLLOUT = FusedOp("social_force_rollout", ROLES, tile_agents=(64, 64))
 
 
 def goal_force(state: Tensor, goal: Tensor, parameters: Numbers) -> Tensor:
@@ -46,7 +51,7 @@ def goal_force(state: Tensor, goal: Tensor, parameters: Numbers) -> Tensor:
         parameters: (desired speed, relaxation time), as [2] or [agents, 2].
     """
     expect_dimensions("state", state, "agents", 4)
-    inputs, sizes = _checked_crowd(state, goal, _as_term(0, parameters, state), None, None, None)
+    inputs, sizes = checked_crowd(state, goal, _as_term(0, parameters, state), None, None, None)
     return _evaluate(inputs, sizes, CUTOFF, with_goal=True, with_pairs=False)
 
 
@@ -63,7 +68,7 @@ def pair_force(
         cutoff: The distance beyond which there is no force, in m; it may be ``math.inf``.
     """
     state = _at_rest(position)
-    inputs, sizes = _checked_crowd(
+    inputs, sizes = checked_crowd(
         state, position, _as_term(1, parameters, state), sizes, None, None
     )
     return _evaluate(inputs, sizes, cutoff, with_goal=False, with_pairs=True)
@@ -84,7 +89,7 @@ def wall_force(
     """
     state = _at_rest(position)
     parameters = _as_term(2, parameters, state)
-    inputs, sizes = _checked_crowd(state, position, parameters, sizes, walls, wall_sizes)
+    inputs, sizes = checked_crowd(state, position, parameters, sizes, walls, wall_sizes)
     return _evaluate(inputs, sizes, cutoff, with_goal=False, with_pairs=False)
 
 
@@ -110,7 +115,7 @@ def social_force(
         wall_sizes: The number of walls in each scene; by default all scenes share all walls.
         cutoff: The distance beyond which agents and walls exert no force, in m.
     """
-    inputs, sizes = _checked_crowd(state, goal, parameters, sizes, walls, wall_sizes)
+    inputs, sizes = checked_crowd(state, goal, parameters, sizes, walls, wall_sizes)
     return _evaluate(inputs, sizes, cutoff, with_goal=True, with_pairs=True)
 
 
@@ -127,12 +132,27 @@ def social_force_rollout(
     solver: Solver = DEFAULT_SOLVER,
 ) -> Tensor:
     """Roll out crowds under `social_force`, giving [times, agents, 4] at the output `times` (s)."""
-    inputs, sizes = _checked_crowd(state, goal, parameters, sizes, walls, wall_sizes)
+    inputs, sizes = checked_crowd(state, goal, parameters, sizes, walls, wall_sizes)
     expect_positive("cutoff", cutoff)
-    if runs_fused(_ROLLOUT.name, inputs, solver.obstacle or _wall_obstacle(inputs)):
+    if runs_fused(_ROLLOUT.name, inputs, solver.obstacle or wall_obstacle(inputs)):
         return _ROLLOUT.roll_out(inputs, [cutoff, 1.0, 1.0], sizes, times, solver)
-    goal, parameters, walls, spans = closed = separate(inputs[1:])
-    force = crowd_force(goal, parameters, walls, spans, checked_sizes(sizes, len(state)), cutoff)
+    return roll_out_fallback(inputs, sizes, cutoff, times, solver)
+
+
+def roll_out_fallback(
+    inputs: Sequence[Tensor],
+    sizes: Sizes,
+    cutoff: float,
+    times: Times,
+    solver: Solver,
+    program: Program | None = None,
+) -> Tensor:
+    """A `program` is the force between walkers, and its constants are the last input."""
+    state, closed = inputs[0], separate(inputs[1:])
+    goal, parameters, walls, spans = closed[:4]
+    push = None if program is None else partial(interpret, program, constants=closed[4])
+    scenes = checked_sizes(sizes, len(state))
+    force = crowd_force(goal, parameters, walls, spans, scenes, cutoff, push=push)
     return integrate(lambda _, y: torch.cat([y[:, 2:], force(y)], 1), state, times, solver, closed)
 
 
@@ -140,13 +160,13 @@ def _evaluate(
     inputs: _Inputs, sizes: Sizes, cutoff: float, with_goal: bool, with_pairs: bool
 ) -> Tensor:
     expect_positive("cutoff", cutoff)
-    if runs_fused(_TERM.name, inputs, _wall_obstacle(inputs)):
+    if runs_fused(_TERM.name, inputs, wall_obstacle(inputs)):
         return _TERM.evaluate(inputs, [cutoff, float(with_goal), float(with_pairs)], sizes)
     scenes = checked_sizes(sizes, inputs[0].shape[0])
     return crowd_force(*inputs[1:], scenes, cutoff, with_goal, with_pairs)(inputs[0])
 
 
-def _wall_obstacle(inputs: _Inputs) -> str | None:
+def wall_obstacle(inputs: _Inputs) -> str | None:
     if inputs[3].requires_grad and torch.is_grad_enabled():
         return "the kernels have no gradient for the walls' ends"
     return None
@@ -164,7 +184,7 @@ def _as_term(term: int, parameters: Numbers, state: Tensor) -> Tensor:
     return torch.nn.functional.pad(parameters, (2 * term, 4 - 2 * term), value=1.0)
 
 
-def _checked_crowd(
+def checked_crowd(
     state: Tensor,
     goal: Tensor,
     parameters: Numbers,

@@ -9,6 +9,7 @@
 #include <deque>
 #include <functional>
 #include <thread>
+#include <type_traits>
 #include <vector>
 
 namespace {

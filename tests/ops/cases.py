@@ -54,6 +54,80 @@ def crowd(sizes):
     return torch.cat([7 * torch.rand(agents, 2), torch.randn(agents, 2)], 1)
 
 
+def program(variables, constants, *steps):
+    """From (result, operation, left, right) in names, where a number is its own left."""
+    slots = [*variables.split(), *constants.split(), *(step[0] for step in steps)]
+    instructions = [
+        (name, left, 0) if name == "number" else (name, slots.index(left), slots.index(right))
+        for _, name, left, right in steps
+    ]
+    return ops.Program(len(variables.split()), len(constants.split()), instructions)
+
+
+CAR_CONSTANTS = [0.5, 0.3, 1.2]
+# Every operation, with some that run only once.
+CAR_PROGRAM = program(
+    "s v dv",
+    "a b c",
+    ("two", "number", 2.0, 0),
+    ("ab", "multiply", "a", "b"),
+    ("root", "sqrt", "s", "s"),
+    ("brisk", "add", "v", "two"),
+    ("wanted", "power", "brisk", "a"),
+    ("spare", "subtract", "root", "wanted"),
+    ("urge", "tanh", "spare", "spare"),
+    ("closing", "multiply", "ab", "dv"),
+    ("alarm", "exp", "closing", "closing"),
+    ("capped", "min", "alarm", "two"),
+    ("floored", "max", "capped", "b"),
+    ("caution", "log", "floored", "floored"),
+    ("net", "subtract", "urge", "caution"),
+    ("value", "divide", "net", "c"),
+)
+PAIR_CONSTANTS = [3.3, -2.5, 0.2]
+PAIR_PROGRAM = program(
+    "d dv",
+    "a b c",
+    ("bd", "multiply", "b", "d"),
+    ("cdv", "multiply", "c", "dv"),
+    ("sum", "add", "bd", "cdv"),
+    ("decay", "exp", "sum", "sum"),
+    ("value", "multiply", "a", "decay"),
+)
+
+
+def formula_value(sizes=RAGGED, own=False):
+    rows = sum(sizes)
+    variables = torch.rand(rows, 3) * torch.tensor([30, 20, 16]) + torch.tensor([1, 0, -10])
+    inputs = [variables, varied(CAR_CONSTANTS, (rows,) if own else ())]
+    return Case(lambda x, constants: ops.formula_value(x, CAR_PROGRAM, constants), inputs, 0)
+
+
+def formula_platoon_rollout(sizes=RAGGED, own=False, solver=RK4, times=TIMES):
+    rows = (sum(sizes),) if own else ()
+
+    def call(state, leader, length, constants):
+        settings = {"leader_step": 0.25, "sizes": sizes, "length": length, "solver": solver}
+        return ops.formula_platoon_rollout(state, leader, CAR_PROGRAM, constants, times, **settings)
+
+    inputs = [*platoons(sizes, times[-1]), 4 + torch.rand(rows), varied(CAR_CONSTANTS, rows)]
+    return Case(call, inputs, 1)
+
+
+def formula_crowd_rollout(sizes=RAGGED, own=False, solver=RK4, times=TIMES):
+    walls = torch.tensor([[[-0.9, 0.0], [-1.0, 7.0]]])
+
+    def call(state, goal, parameters, constants):
+        settings = {"sizes": sizes, "walls": walls.to(state), "solver": solver}
+        arguments = (state, goal, parameters, PAIR_PROGRAM, constants, times)
+        return ops.formula_crowd_rollout(*arguments, **settings)
+
+    agents = sum(sizes)
+    parameters = varied([1.3, 0.5, 10.0, 0.3], (agents,) if own else ())
+    inputs = [crowd(sizes), 7 * torch.rand(agents, 2), parameters, varied(PAIR_CONSTANTS, ())]
+    return Case(call, inputs, 1)
+
+
 def idm_acceleration(sizes=RAGGED, own=False):
     shape = (sum(sizes), 12)
     inputs = [40 * torch.rand(shape) - 2, 25 * torch.rand(shape), 4 * torch.randn(shape)]
@@ -162,6 +236,8 @@ def seeded(make, seed=0, **options):
 
 TERMS = [idm_acceleration, goal_force, pair_force, wall_force, social_force, message_passing]
 ROLLOUTS = [idm_rollout, neural_platoon_rollout, social_force_rollout, graph_rollout]
+TERMS += [formula_value]
+ROLLOUTS += [formula_platoon_rollout, formula_crowd_rollout]
 ALL = TERMS + ROLLOUTS
 
 

@@ -1,4 +1,4 @@
-"""Car following: the twin of csrc/laws/idm.h, laws/driver_network.h and fields/platoon.h."""
+"""Car following: the twin of csrc/fields/platoon.h and the laws that it takes."""
 
 from collections.abc import Callable, Sequence
 
@@ -19,7 +19,10 @@ def idm(
     desired_speed, headway, jam_gap, acceleration, braking = parameters.unbind(-1)
     margin = speed * (headway + closing / (2 * torch.sqrt(acceleration * braking)))
     crowding = (jam_gap + margin.relu()) / gap.clamp(min=CONTACT_GAP)
-    free = acceleration * (1 - (speed / desired_speed) ** 4 - crowding**2)
+    return capped(acceleration * (1 - (speed / desired_speed) ** 4 - crowding**2), gap, max_braking)
+
+
+def capped(free: Tensor, gap: Tensor, max_braking: float) -> Tensor:
     return torch.where(gap <= CONTACT_GAP, -max_braking, free.clamp(min=-max_braking))
 
 
