@@ -4,12 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pineugode.formulas import Formula
     from pineugode.models import load
     from pineugode.training import evaluate, train
 
-__all__ = ["evaluate", "load", "train"]
+__all__ = ["Formula", "evaluate", "load", "train"]
 
-_HOMES = {"evaluate": "training", "load": "models", "train": "training"}
+_HOMES = {"Formula": "formulas", "evaluate": "training", "load": "models", "train": "training"}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,11 @@ def no_recordings_unless_asked(monkeypatch):
     monkeypatch.delenv("PINEUGODE_DATA", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def the_engine_that_starts_quickly(monkeypatch):
+    monkeypatch.setenv("PINEUGODE_ENGINE", "operon")
+
+
 @pytest.fixture
 def recordings():
     if not RECORDINGS:

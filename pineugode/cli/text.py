@@ -58,7 +58,7 @@ def _law(law: dict[str, Any], rows: dict[str, dict[str, float]]) -> str:
     table = [["", *(f"{name} ({unit})" for name, unit in units.items())]]
     for label, values in rows.items():
         table.append([label, *(f"{values[name]:.3g}" if name in values else "" for name in units)])
-    return f"{law['name']}: {law['formula']}\n{_aligned(table)}"
+    return f"{law['name']}: {law['equation']}\n{_aligned(table)}"
 
 
 def _aligned(table: list[list[str]]) -> str:

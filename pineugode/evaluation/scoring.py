@@ -12,7 +12,7 @@ from pineugode.data import Dataset, PlatoonBatch, Windows
 from pineugode.data.history import is_seen
 from pineugode.evaluation.metrics import collided, errors
 from pineugode.models import Forecaster
-from pineugode.physics import ConstantVelocity, Law, calibrate
+from pineugode.physics import IDM, ConstantVelocity, Law, SocialForce, calibrate
 
 WINDOWS_AT_ONCE = 512
 
@@ -49,11 +49,11 @@ def best_calibrated(law: type[Law], dataset: Dataset) -> Law:
 
 
 def compare(model: Forecaster, dataset: Dataset, split: str) -> dict[str, Any]:
-    """Score a model beside constant velocity and a fresh calibration of its law."""
+    """Score a model beside constant velocity and a fresh calibration of the textbook law."""
     if model.timing != dataset.timing:
         raise ValueError(f"the model has {model.timing}, but {dataset.name} has {dataset.timing}")
     windows = dataset.windows(split)
-    physics = best_calibrated(type(model.law), dataset)
+    physics = best_calibrated(IDM if dataset.kind == "platoon" else SocialForce, dataset)
     scores = {
         "model": score(model, windows, str(model.law.unbounded.device)),
         "constant_velocity": score(ConstantVelocity(dataset.timing), windows),

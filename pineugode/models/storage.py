@@ -10,10 +10,12 @@ import safetensors.torch
 import torch
 
 from pineugode.data import Timing
+from pineugode.formulas import Formula
 from pineugode.models.crowd import CrowdModel
 from pineugode.models.platoon import PlatoonModel
+from pineugode.physics import CarLaw, PairLaw, law_of
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 
 Model = CrowdModel | PlatoonModel
@@ -57,11 +59,13 @@ def files_of(model: Model) -> dict[str, bytes]:
     weights = safetensors.torch.save(
         {k: v.cpu().contiguous() for k, v in model.state_dict().items()}
     )
+    law = model.law
     description = {
         "format": FORMAT,
         "kind": model.KIND,
         "timing": asdict(model.timing),
         "config": asdict(model.config),
+        "formula": law.formula.source() if isinstance(law, CarLaw | PairLaw) else None,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
     return {WEIGHTS: weights, DESCRIPTION: as_json(description)}
@@ -86,8 +90,16 @@ def load(folder: str | Path) -> Model:
             model: Model = kind(
                 Timing(**description["timing"]), kind.CONFIG(**description["config"])
             )
+        if formula := description.get("formula"):
+            model.law = law_of(Formula(**formula), model.timing)
         model.load_state_dict(safetensors.torch.load(weights), assign=True)
-    except (KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+    except (
+        KeyError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+        safetensors.SafetensorError,
+    ) as error:
         raise ValueError(
             f"{folder / DESCRIPTION} does not describe its weights: {error!r}"
         ) from error

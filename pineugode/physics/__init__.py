@@ -2,8 +2,18 @@
 
 from pineugode.physics.calibration import calibrate
 from pineugode.physics.constant_velocity import ConstantVelocity
+from pineugode.physics.formula_laws import CarLaw, PairLaw, law_of
 from pineugode.physics.idm import IDM
 from pineugode.physics.law import Law
 from pineugode.physics.social_force import SocialForce
 
-__all__ = ["IDM", "ConstantVelocity", "Law", "SocialForce", "calibrate"]
+__all__ = [
+    "IDM",
+    "CarLaw",
+    "ConstantVelocity",
+    "Law",
+    "PairLaw",
+    "SocialForce",
+    "calibrate",
+    "law_of",
+]

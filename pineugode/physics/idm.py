@@ -1,6 +1,6 @@
 """The Intelligent Driver Model as a forecaster."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -14,7 +14,8 @@ class IDM(Law):
     """One set of constants for all drivers."""
 
     NAME = "IDM"
-    FORMULA = "dv/dt = a (1 - (v / v0)^4 - ((s0 + max(0, v T + v dv / (2 sqrt(a b)))) / s)^2)"
+    EQUATION = "dv/dt = a (1 - (v / v0)^4 - ((s0 + max(0, v T + v dv / (2 sqrt(a b)))) / s)^2)"
+    TEXT = "a*(1 - (v/v0)**4 - ((s0 + max(0, v*(T + dv/(2*sqrt(a*b)))))/s)**2)"
     CONSTANTS: ClassVar = {
         "v0": Constant("m/s", 22.0, 3.0, 70.0),
         "T": Constant("s", 1.3, 0.1, 5.0),
@@ -33,14 +34,16 @@ class IDM(Law):
 
     def forward(self, batch: PlatoonBatch) -> Tensor:
         timing = self.timing
-        path = ops.idm_rollout(
+        path = self._roll_out(
             batch.initial_state(timing),
             batch.leader_path(timing, self.lagging_leader),
-            self.values(),
-            timing.forecast_times,
+            times=timing.forecast_times,
             leader_step=timing.dt,
             sizes=batch.sizes,
             length=CAR_LENGTH,
             solver=ops.Solver("euler", timing.dt),
         )
         return path[..., :1].transpose(0, 1)
+
+    def _roll_out(self, state: Tensor, leader: Tensor, **settings: Any) -> Tensor:
+        return ops.idm_rollout(state, leader, self.values(), **settings)

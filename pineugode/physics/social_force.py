@@ -1,6 +1,6 @@
 """The social force as a forecaster."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -8,6 +8,7 @@ from torch import Tensor
 from pineugode import ops
 from pineugode.data import CrowdBatch
 from pineugode.data.history import filled, last_velocity
+from pineugode.formulas import Formula
 from pineugode.physics.law import Constant, Law
 
 SECONDS_TO_GOAL = 100.0
@@ -20,7 +21,8 @@ class SocialForce(Law):
     """
 
     NAME = "social force"
-    FORMULA = "dv/dt = (u - v) / tau + sum_j A exp(-d_j / B) n_j"
+    EQUATION = "dv/dt = (u - v) / tau + sum_j A exp(-d_j / B) n_j"
+    TEXT = "A*exp(-d/B)"
     CONSTANTS: ClassVar = {
         "tau": Constant("s", 0.8, 0.15, 20.0),
         "A": Constant("m/s^2", 1.0, 0.001, 20.0),
@@ -28,18 +30,28 @@ class SocialForce(Law):
         "memory": Constant("s", 2.0, 0.1, 100.0),
     }
 
+    @staticmethod
+    def texts(formula: Formula, constants: dict[str, float]) -> dict[str, str]:
+        """The vectors u, v and n are symbols, and the last term is summed over the neighbours."""
+        whole = f"(u - v)/{constants['tau']:.6g} + n*({formula})"
+        return {"formula": whole, "pair_force": str(formula)}
+
     def forward(self, batch: CrowdBatch) -> Tensor:
         timing, history = self.timing, filled(batch.history)
-        relaxation, strength, reach, memory = self.values()
+        relaxation, *_, memory = self.values()
         age = timing.dt * torch.arange(timing.observed - 1, 0, -1, device=history.device)
         preferred = (-age / memory).softmax(0) @ history.diff(dim=1) / timing.dt
-        shared = torch.stack([relaxation, strength, reach, strength, reach])
-        path = ops.social_force_rollout(
+        path = self._roll_out(
             torch.cat([history[:, -1], last_velocity(history, timing)], 1),
             history[:, -1] + SECONDS_TO_GOAL * preferred,
-            torch.cat([preferred.norm(dim=1, keepdim=True), shared.expand(len(history), 5)], 1),
-            timing.forecast_times,
+            torch.stack([preferred.norm(dim=1), relaxation.expand(len(history))], 1),
+            times=timing.forecast_times,
             sizes=batch.sizes,
             solver=ops.Solver("rk4", 0.25),
         )
         return path[..., :2].transpose(0, 1)
+
+    def _roll_out(self, state: Tensor, goal: Tensor, drive: Tensor, **settings: Any) -> Tensor:
+        """`drive` is each walker's desired speed and relaxation time."""
+        repulsions = self.values()[1:3].repeat(2).expand(len(state), 4)
+        return ops.social_force_rollout(state, goal, torch.cat([drive, repulsions], 1), **settings)

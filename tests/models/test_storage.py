@@ -32,7 +32,9 @@ def test_format_1_still_forecasts_the_same(kind):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2}, "newer format 2; upgrade"),
+        ({"format": 3}, "newer format 3; upgrade"),
+        ({"formula": {"text": "__import__('os')"}}, "something else"),
+        ({"formula": {"text": 3}}, "does not describe"),
         ({"format": "one"}, "damaged"),
         ({"kind": "os.system"}, "does not describe"),
         ({"config": {"width": 10**9}}, "does not describe"),
