@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+REMEDY = "correct it or remove the row"
 # Above any time in ms, and low enough for products of ids and steps to fit 64 bits.
 _LARGEST = 2**44
 _OTHER_MARK = {".": ",", ",": "."}
@@ -47,13 +48,13 @@ def as_numbers(
     if wrong.any():
         line = values.index[wrong][0]
         if np.isnan(values[line]):
-            raise ValueError(f"{path}, line {line}: {name} has no value")
+            raise ValueError(f"{path}, line {line}: {name} has no value; {REMEDY}")
         cell = text.get(line, f"{values[line]:.15g}")
         kind = "a whole number" if whole else "a number"
         problem = "which is too large" if _LARGEST <= abs(values[line]) < np.inf else f"not {kind}"
         if _OTHER_MARK[decimal] in cell and np.isinf(values[line]):
             problem += f" with the file's decimal mark {decimal!r}"
-        raise ValueError(f"{path}, line {line}: {name} is {cell!r}, {problem}")
+        raise ValueError(f"{path}, line {line}: {name} is {cell!r}, {problem}; {REMEDY}")
     return values.astype(np.int64) if whole and not optional else values
 
 
@@ -61,7 +62,8 @@ def _from_text(path: Path, name: str, text: pd.Series, decimal: str, whole: bool
     """NaN for an empty cell, and infinity for one that is no number."""
     codes, distinct = pd.factorize(text)
     group = _OTHER_MARK[decimal]
-    cells = [cell.strip() for cell in distinct.tolist()]
+    # Some locales set thousands apart with non-breaking spaces.
+    cells = [cell.strip().replace("\xa0", "").replace("\u202f", "") for cell in distinct.tolist()]
     grouped = [k for k, cell in enumerate(cells) if group in cell]
     valid = [k for k in grouped if _GROUPED[decimal].fullmatch(cells[k])]
     if valid and not whole and all(_EITHER_WAY.fullmatch(cells[k]) for k in valid):

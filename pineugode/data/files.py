@@ -1,6 +1,7 @@
 """Telling a trajectory file's format by its columns."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -33,16 +34,16 @@ class Contents(NamedTuple):
 
 def read_file(path: Path, notes: list[str]) -> Contents:
     """Read a file of any known format. Adds what was assumed or dropped to `notes`."""
-    tables, problem = {}, f"{path} has no known format"
+    tables = {}
     for name, open_table in _FORMATS.items():
-        try:
+        with suppress(NoTableError):
             tables[name] = open_table(path)
-        except NoTableError as error:
-            problem = str(error)
+    if not tables:
+        raise ValueError(f"{path} has no rows of numbers; it must be a UTF-8 text table. {CHOICES}")
     # A header counts for more than a number of columns that happens to fit.
     named = {name: table for name, table in tables.items() if table.has_header} or tables
     if not any(table.columns for table in named.values()):
-        raise ValueError(f"{problem}. {CHOICES}")
+        raise ValueError(f"{path} has no known header, nor 4, 18, 24 or 25 full columns. {CHOICES}")
     best = max(named, key=lambda name: len(named[name].columns))
     if best == "NGSIM":
         return Contents("platoon", ngsim.TIMING, ngsim.read_ngsim(path, notes))

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pineugode.data.cells import REMEDY
 from pineugode.data.following import NOBODY, Platoon, line_up, positions_from_spacings
 from pineugode.data.lanes import headings, rows_ahead
 from pineugode.data.platoons import CAR_LENGTH
@@ -42,7 +43,7 @@ def read_ngsim(path: Path, notes: list[str]) -> list[Platoon]:
     table = table.sort_values(["period", "Vehicle_ID", "step"])
     table["car"] = _cars(table, notes)
     if not ((table["car"].diff() == 0) & (table["step"].diff() == 1)).any():
-        raise ValueError(f"{path}: no car has two rows 0.1 s apart, which is NGSIM's time step")
+        raise ValueError(f"{path}: no car has two rows 0.1 s apart; resample the file to 10 Hz")
     if "Local_Y" in table:
         table["heading"] = headings(table, notes)
         table["along"] = table["heading"] * table["Local_Y"]
@@ -97,7 +98,8 @@ def _read_columns(path: Path) -> pd.DataFrame:
     _expect_enough(path, set(table.columns))
     for name in table.columns.intersection(["Frame_ID", "Global_Time"]):
         if table[name].isna().any():
-            raise ValueError(f"{path}, line {table[name].isna().idxmax()}: {name} has no value")
+            line = table[name].isna().idxmax()
+            raise ValueError(f"{path}, line {line}: {name} has no value; {REMEDY}")
         table[name] = table[name].round().astype(np.int64)
     for name in table.columns.intersection(list(_FEET)):
         table[name] *= METRES_PER_FOOT
@@ -184,7 +186,9 @@ def _lengths(path: Path, table: pd.DataFrame, notes: list[str]) -> Floats:
         notes.append(NO_LENGTHS.replace("gives no lengths", "has no v_Length"))
         return np.full(table["car"].max() + 1, CAR_LENGTH)
     if (negative := table["v_Length"] < 0).any():
-        raise ValueError(f"{path}, line {table.index[negative].min()}: v_Length is negative")
+        raise ValueError(
+            f"{path}, line {table.index[negative].min()}: v_Length is negative; {REMEDY}"
+        )
     lengths = table["v_Length"].replace(0, np.nan).groupby(table["car"]).median()
     if lengths.median() < _SHORTEST_USUAL_CAR:
         notes.append(

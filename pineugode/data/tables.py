@@ -107,7 +107,7 @@ class Table:
         table = {}
         for name in columns:
             if name in text:
-                table[name] = pd.concat(pieces.pop(name)).fillna("").astype(str)
+                table[name] = pd.concat(pieces.pop(name)).astype("string").fillna("")
             else:
                 table[name] = as_numbers(
                     self.path,

@@ -96,7 +96,7 @@ def test_what_is_no_data_set_is_answered_with_the_choices(tmp_path):
     for given, problem in [
         ("ngsim-180", "no such file"),
         (tmp_path, "a folder"),
-        (tmp_path / "five.txt", "no known format"),
+        (tmp_path / "five.txt", "no known header"),
     ]:
         with pytest.raises(ValueError, match=f"{problem}.*ngsim-i80.*18 columns"):
             open_dataset(given)

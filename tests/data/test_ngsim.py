@@ -4,6 +4,7 @@ import pytest
 
 from pineugode.data import open_dataset
 from pineugode.data.ngsim import ARTERIAL, FREEWAY, PORTAL
+from tests.data.test_readers import RESAVED
 from tests.data.traffic import highway, platoon
 
 FOOT = 0.3048
@@ -175,6 +176,27 @@ def test_a_clock_that_a_spreadsheet_has_rounded_is_set_aside(load):
 
 
 CARS = platoon()
+ALSO_RESAVED = {
+    "joined": lambda text, _: text + text,
+    "spaced thousands": lambda text, _: text.replace("1007", "1\xa0007"),
+    "empty location": lambda text, _: text.replace("v_Length", "v_Length,Location"),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", RESAVED | ALSO_RESAVED)
+def test_cars_however_saved(tmp_path, name):
+    text = platoon((1007, 3), 2, lengths=[12.5, 15]).to_csv(index=False, lineterminator="\n")
+    (tmp_path / "cars").write_bytes((RESAVED | ALSO_RESAVED)[name](text, ",").encode())
+    expected = {("1007", "3", 1): 47.5, ("1007", "3", 2): 47.5}
+    assert gaps(open_dataset(tmp_path / "cars")) == pytest.approx(expected)
+
+
+def test_a_fault_deep_in_a_large_file_is_found_by_its_line(load):
+    table = platoon(frames=40_000).astype({"Lane_ID": object})
+    table.loc[110_000, "Lane_ID"] = "left"
+    with pytest.raises(ValueError, match="line 110002: Lane_ID is 'left'"):
+        load(table)
 
 
 @pytest.mark.parametrize(
