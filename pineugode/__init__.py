@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pineugode.formulas import Formula
     from pineugode.models import load
+    from pineugode.simulation import simulate
     from pineugode.training import evaluate, train
 
-__all__ = ["Formula", "evaluate", "load", "train"]
+__all__ = ["Formula", "evaluate", "load", "simulate", "train"]
 
-_HOMES = {"Formula": "formulas", "evaluate": "training", "load": "models", "train": "training"}
+_HOMES = {
+    "Formula": "formulas",
+    "evaluate": "training",
+    "load": "models",
+    "simulate": "simulation",
+    "train": "training",
+}
 
 
 def __getattr__(name: str) -> Any:

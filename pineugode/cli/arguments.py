@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from pineugode.cli import simulate_options
 from pineugode.names import DATASETS, MODELS, SPLITS
 
 EXAMPLES = """examples:
@@ -59,6 +60,10 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--split", choices=SPLITS, help="(default: test)")
     evaluate.add_argument(
         "--data", type=Path, metavar="DIR", help=DATA_HELP.format(", else the one used in training")
+    )
+
+    simulate_options.add_to(
+        command("simulate", "roll out a law or a model behind a leader, on a ring or in a scene")
     )
     return top
 

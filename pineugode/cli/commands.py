@@ -5,6 +5,8 @@ from typing import Any
 
 from pineugode.cli import text
 from pineugode.cli.demo import demo
+from pineugode.cli.simulate import simulate
+from pineugode.cli.simulate_text import of_simulation
 from pineugode.training import evaluate, train
 
 Result = dict[str, Any]
@@ -13,4 +15,5 @@ COMMANDS: dict[str, tuple[Callable[..., Result], Callable[[Result], str]]] = {
     "demo": (demo, text.of_demo),
     "train": (train, text.of_training),
     "evaluate": (evaluate, text.of_evaluation),
+    "simulate": (simulate, of_simulation),
 }

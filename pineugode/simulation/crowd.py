@@ -1,0 +1,88 @@
+"""Walkers in a scene, each of whom leaves it at their goal."""
+
+import numpy as np
+
+from pineugode.ops._fallback.social_force import ARRIVAL_RADIUS
+from pineugode.simulation import limits
+from pineugode.simulation.clearance import Clearance
+from pineugode.simulation.clock import Clock
+from pineugode.simulation.result import Simulation
+from pineugode.simulation.scenes import AnyScene, Scene, corridor, read_scene
+from pineugode.simulation.walkers import NetworkWalkers, Walkers
+
+LONGEST_CHUNK = 32  # steps
+
+
+def in_scene(
+    walkers: Walkers,
+    *,
+    scene: AnyScene | None = None,
+    duration: float | None = None,
+    every: float = 0.1,
+) -> Simulation:
+    is_network = isinstance(walkers, NetworkWalkers)
+    source = corridor(with_walls=not is_network) if scene is None else scene
+    place = read_scene(source, walkers.description["constants"]["desired_speed"])
+    if is_network and len(place.walls):
+        raise ValueError(
+            "a crowd network cannot see walls; take them out of the scene, or use the model's law"
+        )
+    count = len(place.start)
+    clock = Clock.of(walkers.solver, duration or _ample_time(place), every, count)
+    pairs = clock.steps * count * (count + len(place.walls))
+    remedy = "take fewer walkers or walls, or a shorter duration"
+    limits.expect_at_most("pairs over all steps", pairs, limits.MAX_PAIR_STEPS, remedy)
+
+    samples, arrival = np.full((clock.samples, count, 4), np.nan), np.full(count, np.nan)
+    clearance = Clearance(count, place.walls)
+    who, done = np.arange(count), 0
+    path = walkers.start(place)[None]
+    before, first = path[0], 0
+    while True:
+        # Whoever arrives stops acting on the others, so what follows an arrival is void.
+        is_there = np.linalg.norm(path[..., :2] - place.goal[who], axis=-1) <= ARRIVAL_RADIUS
+        path = path[: is_there.any(1).argmax() + 1] if is_there.any() else path
+        clock.expect_finite(first, path)
+        clearance.watch(who, np.concatenate([before[None], path])[..., :2])
+        rows, kept = clock.kept(first, len(path))
+        samples[kept[:, None], who] = path[rows, :, :4]
+        done, stays = first + len(path) - 1, ~is_there[len(path) - 1]
+        arrival[who[~stays]] = clock.seconds(done)
+        who, before, first = who[stays], path[-1, stays], done + 1
+        if done == clock.steps or not len(who):
+            break
+        steps = min(2 * len(path), LONGEST_CHUNK)
+        path = walkers.advance(before, place.of(who), steps)[: clock.steps - done]
+
+    samples = samples[: done // clock.stride + 1]
+    samples[..., :2] += place.origin
+    setup = {
+        "walkers": count,
+        "goals": (place.goal + place.origin).tolist(),
+        "walls": (place.walls + place.origin).tolist(),
+    }
+    report = {
+        "setup": {**setup, **clock.summary(), "duration": clock.seconds(done)},
+        **clearance.summary(),
+        "arrived": count - len(who),
+        "arrival_times": [None if np.isnan(time) else time for time in arrival.tolist()],
+        "notes": _notes(is_network, len(who)),
+    }
+    columns = dict(zip(("x", "y", "vx", "vy"), np.moveaxis(samples, 2, 0), strict=True))
+    return Simulation(report, clock.times()[: len(samples)], columns)
+
+
+def _ample_time(scene: Scene) -> float:
+    way = np.linalg.norm(scene.goal - scene.start, axis=1)
+    moves = scene.speed > 0
+    return 10 + 3 * float(np.ceil((way[moves] / scene.speed[moves]).max(initial=0)))
+
+
+def _notes(is_network: bool, left: int) -> list[str]:
+    if is_network:
+        return [
+            "A crowd network sees neither goals nor walls. Walkers set off towards their goals, "
+            "and then go where its forecasts take them, each of which continues the last."
+        ]
+    stuck = "Walkers head straight for their goals and plan no route, so a wall can trap them."
+    return [stuck] if left else []
