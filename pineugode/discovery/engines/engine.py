@@ -93,7 +93,10 @@ class Engine:
             if self._closed:
                 raise SearchFailed
             if not self._worker.stop.alive:
-                self._worker = self._start()
+                try:
+                    self._worker = self._start()
+                except OSError as error:
+                    raise SearchFailed(f"the {self.name} worker did not start: {error}") from error
         if not self._worker.ready:
             try:
                 self._worker.receive(time.monotonic() + START_ALLOWANCE)

@@ -19,13 +19,15 @@ from pineugode.discovery.engines.problem import SearchFailed
 # A search holds the worker's GIL, so no thread of its own could notice that the owner is gone.
 # This process does: its input ends when the owner dies, however that happens.
 _GUARD = """
-import os, shutil, signal, sys
-sys.stdin.buffer.read()
-shutil.rmtree(sys.argv[1], ignore_errors=True)
-os.killpg(0, signal.SIGKILL)
+import os, shutil, signal, sys, time
+try:
+    os.killpg(int(sys.stdin.buffer.read()), signal.SIGKILL)
+    time.sleep(0.1)  # for a write that is under way
+finally:
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
 """
 # Imported as a package of its own: pineugode may load torch, and is not in PySR's environment.
-_SERVE = "import sys; sys.path.append({home!r}); from worker.serve import serve; serve{arguments!r}"
+_SERVE = "import sys; sys.path.insert(0, {!r}); from worker.serve import serve; serve({!r}, {})"
 _ONE_THREAD = (
     "JULIA_NUM_GC_THREADS",
     "JULIA_NUM_THREADS",
@@ -48,30 +50,35 @@ class Worker:
             )
             self._log = Path(folder) / "log"
             self._socket, theirs = map(stack.enter_context, socket.socketpair())
-            # In a process group of their own, which one signal ends with all that it started.
+            # Each has a session of its own, so that a signal to the owner's job spares the guard,
+            # and one signal ends the worker with all that it started.
             guard = stack.enter_context(
                 subprocess.Popen(
                     [sys.executable, "-I", "-S", "-c", _GUARD, folder],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
-                    cwd=folder,
-                    process_group=0,
+                    stderr=subprocess.DEVNULL,
+                    bufsize=0,
+                    start_new_session=True,
                 )
             )
-            arguments = engine, theirs.fileno()
+            stack.callback(guard.kill)
+            code = _SERVE.format(str(Path(__file__).parent), engine, theirs.fileno())
             with theirs, self._log.open("wb") as log:
                 self.process = subprocess.Popen(
-                    [*command, _SERVE.format(home=str(Path(__file__).parent), arguments=arguments)],
+                    [*command, code],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
                     cwd=folder,
                     env={**environment, **dict.fromkeys(_ONE_THREAD, "1"), "TMPDIR": folder},
                     pass_fds=[theirs.fileno()],
-                    process_group=guard.pid,
+                    start_new_session=True,
                 )
+            assert guard.stdin
+            guard.stdin.write(b"%d" % self.process.pid)
             self.stop = weakref.finalize(
-                self, _stop, os.getpid(), guard.pid, self.process, self._socket, stack.pop_all()
+                self, _stop, os.getpid(), self.process, self._socket, stack.pop_all()
             )
 
     def send(self, message: dict[str, Any], deadline: float) -> None:
@@ -112,7 +119,6 @@ class Worker:
 
 def _stop(
     owner: int,
-    group: int,
     process: subprocess.Popen[bytes],
     channel: socket.socket,
     resources: contextlib.ExitStack,
@@ -124,5 +130,5 @@ def _stop(
         with contextlib.suppress(OSError):
             channel.shutdown(socket.SHUT_RDWR)
         with contextlib.suppress(OSError):
-            os.killpg(group, signal.SIGKILL)
+            os.killpg(process.pid, signal.SIGKILL)
         process.wait()

@@ -1,7 +1,6 @@
 """From an engine's own expressions to a front of Python expressions in the caller's terms."""
 
 import ast
-import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -29,15 +28,15 @@ def rewrite(
 def pareto_front(
     candidates: Iterable[tuple[int, str]], columns: Mapping[str, np.ndarray], target: np.ndarray
 ) -> list[str]:
-    """Of (size, text), those that fit better than any smaller one, smallest first."""
-    front, best = {}, math.inf
+    """Of (size, text), those that fit better than any smaller one, after the best constant."""
+    front, best = {0: repr(float(target.mean()))}, target.var()
     for size, text in sorted(set(candidates)):
         try:
             with np.errstate(all="ignore"):
                 error = np.mean((eval(text, {**FUNCTIONS, **columns}) - target) ** 2)
         except ArithmeticError:
             continue
-        if error < best:
+        if error < best * (1 - 1e-9):  # by more than rounding
             front[size], best = text, error
     return list(front.values())
 

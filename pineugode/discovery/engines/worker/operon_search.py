@@ -6,7 +6,7 @@ import numpy as np
 from pyoperon.sklearn import SymbolicRegressor
 
 # At an effort of 1.
-ROUNDS, ITERATIONS = 5, 30
+ROUNDS, ITERATIONS = 5, 20
 
 _SYMBOLS = {"paper": "add,sub,mul,div,sqrt,square,constant,variable"}
 _SYMBOLS["wide"] = _SYMBOLS["paper"] + ",exp,tanh,log"
