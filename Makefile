@@ -5,14 +5,16 @@ TORCH ?= torch==2.13.0
 
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Small, so that `make pysr` need not wait for torch and the kernels.
+TOOLS := .tools
 NATIVE := $(shell find csrc tests/emulator -type f)
 
-.PHONY: demo test lint sanitize benchmark
+.PHONY: demo test lint sanitize benchmark pysr
 
 demo: $(INSTALLED)
 	$(BIN)/python -m pineugode demo --out runs/demo --overwrite
 
-test: $(INSTALLED)
+test: $(INSTALLED) $(TOOLS)/pysr-source
 	$(BIN)/python -m pytest
 
 lint: $(INSTALLED)
@@ -28,6 +30,19 @@ sanitize: $(INSTALLED)
 benchmark: $(INSTALLED)
 	$(BIN)/pip install ".[bench]"
 	$(BIN)/python benchmarks/solver_speed.py
+
+# PySR for machines that cannot reach Julia's servers. Built once, in the user's cache folder.
+pysr: $(TOOLS)/installed
+	$(TOOLS)/bin/python pineugode/discovery/engines/offline.py
+
+$(TOOLS)/installed:
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install "platformdirs>=4"
+	touch $@
+
+# The tests read the constructor of PySR's current release from here, and never import it.
+$(TOOLS)/pysr-source: $(TOOLS)/installed
+	$(TOOLS)/bin/pip install --no-deps --only-binary :all: --upgrade --target $@ pysr
 
 # Commands run from the checkout use its Python sources, so only native changes need a reinstall.
 $(INSTALLED): pyproject.toml CMakeLists.txt $(NATIVE)
