@@ -38,7 +38,7 @@ def add_to(command: argparse.ArgumentParser) -> None:
     command.add_argument("--use-law", action="store_true", help="a run's law, not its network")
     command.add_argument("--out", type=Path, metavar="DIR", help="for trajectories and a picture")
     command.add_argument("--overwrite", action="store_true", help="replace an earlier simulation")
-    groups = {
+    groups: dict[str, list[tuple[str, type, str, str]]] = {
         "time": [
             ("--duration", float, "S", "(default: 120; 1800 on a ring; until walkers arrive)"),
             ("--step", float, "S", "the solver's step (default: 0.1; 0.05 for walkers)"),

@@ -41,6 +41,10 @@ def _law(law: Report) -> str:
     return f"{heading}\n  {constants}".rstrip()
 
 
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
 def _both_units(speed: float) -> str:
     return f"{speed:.2f} m/s ({3.6 * speed:.1f} km/h)"
 
@@ -49,7 +53,9 @@ def _lane(report: Report) -> Rows:
     setup, first = report["setup"], report["first_collision"]
     collisions = "none"
     if first:
-        collisions = f"{report['collisions']} cars, first car {first['id']} at {first['time']:g} s"
+        collisions = (
+            f"{report['collisions']:,}; the first by car {first['id']} at {first['time']:g} s"
+        )
     return {
         "start": f"{setup['speed']:.2f} m/s, at gaps of {setup['gap']:.2f} m",
         "collisions": collisions,
@@ -62,7 +68,7 @@ def _lane(report: Report) -> Rows:
 def _platoon(report: Report) -> str:
     setup, swing = report["setup"], report["speed_swing"]
     swings = f"{swing['leader']:.2f} m/s for the leader, {swing['last_car']:.2f} for the last car"
-    heading = f"{setup['cars']:,} cars behind a leader, for {setup['duration']:g} s"
+    heading = f"{_count(setup['cars'], 'car')} behind a leader, for {setup['duration']:g} s"
     return _block(heading, {**_lane(report), "swing in speed": swings})
 
 
@@ -79,7 +85,7 @@ def _ring(report: Report) -> str:
             f"of {waves['passages']:,} passages"
         )
     heading = (
-        f"{setup['cars']:,} cars on a ring of {setup['ring_length']:,.0f} m "
+        f"{_count(setup['cars'], 'car')} on a ring of {setup['ring_length']:,.0f} m "
         f"({setup['density']:.1f} cars/km), for {setup['duration']:g} s"
     )
     return _block(heading, rows)
@@ -91,7 +97,7 @@ def _steady(report: Report) -> Rows:
     if not flows:
         rows["fundamental diagram"] = "none: no gap has a steady speed above zero"
     else:
-        rows["capacity"] = f"none: flow still rises at {flows[0]:,.0f} cars/h, where the range ends"
+        rows["capacity"] = f"none: flow has no peak, and ends at {max(flows):,.0f} cars/h"
         rows["jam density"] = "none: cars do not come to a stop"
     if diagram["capacity"]:
         rows["capacity"] = (
@@ -103,6 +109,8 @@ def _steady(report: Report) -> Rows:
     if diagram["congested_slope"] is not None:
         rows["congested slope"] = _both_units(diagram["congested_slope"])
     broken = [words for rule, words in BROKEN_RULES.items() if not assessment[rule]]
+    if assessment["fastest_steady_speed"] is None:  # so there was nowhere to judge its braking
+        broken = ["has no steady gap at any speed"]
     rows["rational"] = f"no: it {', and '.join(broken)}" if broken else "yes"
     if ranges := [f"{low:.1f} to {high:.1f}" for low, high in assessment["unstable_speeds"]]:
         rows["string-stable"] = f"not from {' or '.join(ranges)} m/s"
@@ -120,12 +128,13 @@ def _scene(report: Report) -> str:
     )
     rows = {
         "arrived": f"{report['arrived']:,} of {setup['walkers']:,}{span}",
+        "highest speed": f"{report['highest_speed']:.2f} m/s",
         "collisions": close if report["collisions"] else "none",
     }
     if report["smallest_distance"] is not None:
         rows["smallest distance"] = f"{report['smallest_distance']:.2f} m between centres"
     if setup["walls"]:
         rows["nearest to a wall"] = f"{report['smallest_wall_distance']:.2f} m"
-        rows["through a wall"] = f"{report['through_walls']} walkers"
-    heading = f"{setup['walkers']:,} walkers and {len(setup['walls']):,} pieces of wall"
+        rows["through a wall"] = _count(report["through_walls"], "walker")
+    heading = _count(setup["walkers"], "walker") + " among walls" * bool(setup["walls"])
     return _block(f"{heading}, for {setup['duration']:g} s", rows)

@@ -12,7 +12,7 @@ from pineugode.simulation import Simulation
 
 SPEED_COLOURS = "viridis"
 # More than these would not show in a picture.
-MOST_SAMPLES, MOST_CARS, MOST_PIECES = 1200, 40, 200_000
+MOST_SAMPLES, MOST_CARS, MOST_PIECES = 1200, 40, 50_000
 
 
 def simulation_figure(result: Simulation) -> Figure:

@@ -45,7 +45,7 @@ class Clock:
 
     def times(self) -> Floats:
         """Of the kept samples."""
-        return (self.step * self.stride * np.arange(self.samples)).round(9)
+        return (self.step * self.stride * np.arange(self.samples, dtype=np.float64)).round(9)
 
     def kept(self, first: int, count: int) -> tuple[Integers, Integers]:
         """Which of `count` steps from `first` on are kept, and as which samples."""
@@ -60,13 +60,14 @@ class Clock:
             "every": self.seconds(self.stride),
         }
 
-    def expect_finite(self, first: int, states: Floats) -> None:
-        """`states` are [steps, agents, components], from step `first` on."""
-        is_finite = np.isfinite(states).all((1, 2))
+    def expect_finite(self, first: int, velocities: Floats) -> None:
+        """Of [steps, agents, dimensions], from step `first` on. A runaway counts as infinite."""
+        is_finite = (abs(velocities) < limits.RUNAWAY_SPEED).all((1, 2))
         if not is_finite.all():
+            when = self.seconds(first + int(is_finite.argmin()))
             raise ValueError(
-                f"the motion is not finite from {self.seconds(first + int(is_finite.argmin())):g} s "
-                "on: the law is undefined where it leads, or the step is too long for it"
+                f"at {when:g} s a speed is not finite, or beyond {limits.RUNAWAY_SPEED:,} m/s: the "
+                "law is undefined there or runs away, or the step is too long for it"
             )
 
 

@@ -28,21 +28,21 @@ def in_scene(
             "a crowd network cannot see walls; take them out of the scene, or use the model's law"
         )
     count = len(place.start)
-    clock = Clock.of(walkers.solver, duration or _ample_time(place), every, count)
+    clock = Clock.of(walkers.solver, duration or _ample_time(place, is_network), every, count)
     pairs = clock.steps * count * (count + len(place.walls))
     remedy = "take fewer walkers or walls, or a shorter duration"
     limits.expect_at_most("pairs over all steps", pairs, limits.MAX_PAIR_STEPS, remedy)
 
     samples, arrival = np.full((clock.samples, count, 4), np.nan), np.full(count, np.nan)
-    clearance = Clearance(count, place.walls)
-    who, done = np.arange(count), 0
+    clearance, fastest = Clearance(count, place.walls), 0.0
     path = walkers.start(place)[None]
-    before, first = path[0], 0
+    who, before, first = np.arange(count), path[0], 0
     while True:
         # Whoever arrives stops acting on the others, so what follows an arrival is void.
         is_there = np.linalg.norm(path[..., :2] - place.goal[who], axis=-1) <= ARRIVAL_RADIUS
         path = path[: is_there.any(1).argmax() + 1] if is_there.any() else path
-        clock.expect_finite(first, path)
+        clock.expect_finite(first, path[..., 2:4])
+        fastest = max(fastest, float(np.linalg.norm(path[..., 2:4], axis=-1).max()))
         clearance.watch(who, np.concatenate([before[None], path])[..., :2])
         rows, kept = clock.kept(first, len(path))
         samples[kept[:, None], who] = path[rows, :, :4]
@@ -51,7 +51,7 @@ def in_scene(
         who, before, first = who[stays], path[-1, stays], done + 1
         if done == clock.steps or not len(who):
             break
-        steps = min(2 * len(path), LONGEST_CHUNK)
+        steps = min(2 * len(path), LONGEST_CHUNK)  # short while arrivals are frequent
         path = walkers.advance(before, place.of(who), steps)[: clock.steps - done]
 
     samples = samples[: done // clock.stride + 1]
@@ -64,6 +64,7 @@ def in_scene(
     report = {
         "setup": {**setup, **clock.summary(), "duration": clock.seconds(done)},
         **clearance.summary(),
+        "highest_speed": fastest,
         "arrived": count - len(who),
         "arrival_times": [None if np.isnan(time) else time for time in arrival.tolist()],
         "notes": _notes(is_network, len(who)),
@@ -72,10 +73,12 @@ def in_scene(
     return Simulation(report, clock.times()[: len(samples)], columns)
 
 
-def _ample_time(scene: Scene) -> float:
+def _ample_time(scene: Scene, is_network: bool) -> float:
+    """A network does not turn back for a goal that it has missed, so waiting would not help."""
     way = np.linalg.norm(scene.goal - scene.start, axis=1)
     moves = scene.speed > 0
-    return 10 + 3 * float(np.ceil((way[moves] / scene.speed[moves]).max(initial=0)))
+    straight = float(np.ceil((way[moves] / scene.speed[moves]).max(initial=0)))
+    return 2 + 1.25 * straight if is_network else 10 + 3 * straight
 
 
 def _notes(is_network: bool, left: int) -> list[str]:

@@ -39,11 +39,11 @@ def fundamental_diagram(drivers: Drivers, car_length: float) -> dict[str, Any]:
     )
     if curve.size and curve[3].max() > 0:
         # Finer around the peak, which is a corner in a triangular diagram.
-        around = np.clip(curve[3].argmax() + np.array([-1, 1]), 0, curve.shape[1] - 1)
-        near = states(np.linspace(*curve[0, around], 1000))
+        low, high = curve[0].take(curve[3].argmax() + np.array([-1, 1]), mode="clip")
+        near = states(np.linspace(low, high, 1000))
         curve = states(np.append(curve[0], near[0, near[3].argmax()]))
         _, density, speed, flow = curve[:, curve[3].argmax()].tolist()
-        if curve[3].argmax() < curve.shape[1] - 1:
+        if 0 < curve[3].argmax() < curve.shape[1] - 1:
             diagram.update(capacity=flow, critical_density=density, critical_speed=speed)
         if not np.isnan(jam_gap):
             diagram["jam_density"] = float(1000 / (jam_gap + car_length))

@@ -55,7 +55,7 @@ def drive(
         count = min(CHUNK, clock.steps - first)
         position, speed, gap = now
         path = advance(first, count, gap, speed)
-        clock.expect_finite(first + 1, path)
+        clock.expect_finite(first + 1, path[..., 1:])
         way, speeds = path[..., 0], path[:, 1:, 1]
         chunk = np.stack([position + way[:, 1:], speeds, gap - np.diff(way)])
         if first_collision is None and (chunk[2] <= 0).any():

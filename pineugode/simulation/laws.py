@@ -29,7 +29,7 @@ BUILT_IN = {
         "name": SocialForce.NAME,
         "kind": "crowd",
         "pair_force": SocialForce.TEXT,
-        "constants": {"A": 7.0, "B": 0.3},
+        "constants": {"A": 40.0, "B": 0.2},
     },
 }
 _TEXT_KEYS = {"platoon": "formula", "crowd": "pair_force"}
@@ -126,6 +126,6 @@ def _changed(
             raise ValueError(f"this law has no constant {name!r}; it has {choices}")
         if name not in own:
             limits.checked(name, value)
-        elif not (isinstance(value, numbers.Real) and abs(value) < 1e38):
+        elif not (isinstance(value, numbers.Real) and abs(float(value)) < 1e38):
             raise ValueError(f"the constant {name} must be a finite number, not {value!r}")
     return {name: float(value) for name, value in result.items()}

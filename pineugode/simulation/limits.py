@@ -9,6 +9,7 @@ MAX_ROWS = 10_000_000
 MAX_PAIR_STEPS = 20_000_000_000
 MAX_WALLS = 10_000
 MAX_SCENE_WIDTH = 10_000.0  # m, over which float32 still resolves a millimetre
+RUNAWAY_SPEED = 1000  # m/s
 
 RANGES = {
     "duration": (0.001, 1e6),

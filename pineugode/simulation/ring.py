@@ -54,6 +54,9 @@ def on_ring(
     )
     columns["x"] += ring_length
     time = clock.times()
+    waves = waves_of(time, columns["x"], columns["speed"], ring_length)
+    if measures["collisions"] and waves["speed"] is not None:
+        notes.append("Cars overlap in these waves, so real traffic could not form them.")
     setup = {
         "cars": cars,
         "car_length": car_length,
@@ -67,7 +70,7 @@ def on_ring(
         "setup": {**setup, **clock.summary()},
         **measures,
         "flow": float(3600 * cars / ring_length * columns["speed"][3 * len(time) // 4 :].mean()),
-        "waves": waves_of(time, columns["x"], columns["speed"], ring_length),
+        "waves": waves,
         "notes": notes,
     }
     return Simulation(report, time, columns)

@@ -48,7 +48,8 @@ class NetworkWalkers:
     """Each forecast is the history of the next. A state is x, y, vx, vy and that history."""
 
     def __init__(self, model: CrowdModel, desired_speed: float, step: float | None) -> None:
-        self.description = {"name": "crowd network", "constants": {"desired_speed": desired_speed}}
+        constants = {"desired_speed": desired_speed}
+        self.description: dict[str, Any] = {"name": "crowd network", "constants": constants}
         self.solver = own_solver(model.solver, step)
         self._model = copy.deepcopy(model).float().cpu().eval()
 
