@@ -4,15 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pineugode.calibration import calibrate
     from pineugode.formulas import Formula
     from pineugode.models import load
     from pineugode.simulation import simulate
-    from pineugode.training import evaluate, train
+    from pineugode.training import discover, evaluate, train
 
-__all__ = ["Formula", "evaluate", "load", "simulate", "train"]
+__all__ = ["Formula", "calibrate", "discover", "evaluate", "load", "simulate", "train"]
 
 _HOMES = {
     "Formula": "formulas",
+    "calibrate": "calibration",
+    "discover": "training",
     "evaluate": "training",
     "load": "models",
     "simulate": "simulation",

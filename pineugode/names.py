@@ -12,3 +12,6 @@ DATASETS = (
 )
 SPLITS = ("train", "validation", "test")
 MODELS = ("pi-neugode",)
+ENGINES = ("pysr", "operon")
+FORMS = ("both", "term", "free")
+OPERATORS = ("wide", "paper")

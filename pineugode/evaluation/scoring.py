@@ -12,7 +12,7 @@ from pineugode.data import Dataset, PlatoonBatch, Windows
 from pineugode.data.history import is_seen
 from pineugode.evaluation.metrics import collided, errors
 from pineugode.models import Forecaster
-from pineugode.physics import IDM, ConstantVelocity, Law, SocialForce, calibrate
+from pineugode.physics import IDM, ConstantVelocity, Law, SocialForce, fit_to_forecasts
 
 WINDOWS_AT_ONCE = 512
 
@@ -44,18 +44,20 @@ def score(
 def best_calibrated(law: type[Law], dataset: Dataset) -> Law:
     """Calibrate each form of a law on the training split, and choose on the validation split."""
     training, validation = dataset.windows("train"), dataset.windows("validation")
-    calibrated = [calibrate(form, training) for form in law.forms(dataset.timing)]
+    calibrated = [fit_to_forecasts(form, training) for form in law.forms(dataset.timing)]
     return min(calibrated, key=lambda form: score(form, validation)["mse"])
 
 
 def compare(model: Forecaster, dataset: Dataset, split: str) -> dict[str, Any]:
-    """Score a model beside constant velocity and a fresh calibration of the textbook law."""
+    """Score a model and its law beside constant velocity and a fresh calibration of the textbook law."""
     if model.timing != dataset.timing:
         raise ValueError(f"the model has {model.timing}, but {dataset.name} has {dataset.timing}")
     windows = dataset.windows(split)
     physics = best_calibrated(IDM if dataset.kind == "platoon" else SocialForce, dataset)
+    device = str(model.law.unbounded.device)
     scores = {
-        "model": score(model, windows, str(model.law.unbounded.device)),
+        "model": score(model, windows, device),
+        "learnt_law": score(model.law, windows, device),
         "constant_velocity": score(ConstantVelocity(dataset.timing), windows),
         "calibrated_physics": score(physics, windows),
     }

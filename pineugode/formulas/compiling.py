@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache, reduce
+from typing import Any
 
 import sympy
 from sympy import Expr, Symbol
@@ -12,7 +13,7 @@ from pineugode.ops import Program
 _FUNCTIONS = {sympy.exp: "exp", sympy.log: "log", sympy.tanh: "tanh", Larger: "max", Smaller: "min"}
 
 # An input's name, or (operation, left, right). Equal nodes are computed once.
-_Node = Symbol | tuple
+_Node = Any
 
 
 @lru_cache(4096)

@@ -1,7 +1,7 @@
 """Physical laws as trainable forecasters, and their calibration."""
 
-from pineugode.physics.calibration import calibrate
 from pineugode.physics.constant_velocity import ConstantVelocity
+from pineugode.physics.fitting import fit_to_forecasts
 from pineugode.physics.formula_laws import CarLaw, PairLaw, law_of
 from pineugode.physics.idm import IDM
 from pineugode.physics.law import Law
@@ -14,6 +14,6 @@ __all__ = [
     "Law",
     "PairLaw",
     "SocialForce",
-    "calibrate",
+    "fit_to_forecasts",
     "law_of",
 ]

@@ -24,8 +24,8 @@ class IDM(Law):
         "b": Constant("m/s^2", 2.0, 0.05, 20.0),
     }
 
-    def __init__(self, timing: Timing, lagging_leader: bool = False) -> None:
-        super().__init__(timing)
+    def __init__(self, timing: Timing, lagging_leader: bool = False, **constants: float) -> None:
+        super().__init__(timing, **constants)
         self.lagging_leader = lagging_leader
 
     @classmethod

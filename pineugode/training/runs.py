@@ -4,27 +4,38 @@ import importlib.metadata
 import os
 import tempfile
 import time
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from pineugode import ops
-from pineugode.data import open_dataset
+from pineugode.data import Dataset, open_dataset
+from pineugode.discovery import SearchOptions
 from pineugode.evaluation import compare, score
 from pineugode.models import CrowdModel, PlatoonConfig, PlatoonModel, storage
 from pineugode.names import MODELS
+from pineugode.training.law_loop import LawLoop
 from pineugode.training.settings import default_settings
 from pineugode.training.trainer import fit
 
 FORMAT = 1
-RECORD = "run.json"
+RECORD, LAW = "run.json", "law.json"
+
+
+class Run(NamedTuple):
+    model: storage.Model
+    record: dict[str, Any]
+    loop: LawLoop
+
+    def files(self) -> dict[str, bytes]:
+        return {**storage.files_of(self.model), RECORD: storage.as_json(self.record)}
 
 
 def train(
-    dataset: str,
+    dataset: str | Path,
     out: str | Path,
     *,
     model: str = "pi-neugode",
@@ -34,54 +45,70 @@ def train(
     progress: bool = True,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Train on a named data set, save the run, and return its record. No test data is scored.
+    """Train a model and find its law, save the run, and return its record. No test data is scored.
 
     Args:
-        dataset: Such as "eth-ucy/zara1" or "ngsim-i80".
+        dataset: A name such as "eth-ucy/zara1" or "ngsim-i80", or a file.
         out: The run's folder.
         model: Which model to train.
         data: The folder with the recordings; by default PINEUGODE_DATA.
         encoder: If false, a platoon is forecast from its initial state alone.
         overwrite: Replace a run that is already in `out`.
         progress: Show a progress bar on standard error.
-        **settings: Any fields of `Settings`, such as ``steps=500``.
+        **settings: Any fields of `Settings` or `SearchOptions`, such as ``steps=500``.
     """
-    started, out = time.perf_counter(), Path(out)
     if model not in MODELS:
         raise ValueError(f"unknown model {model!r}; choose from {', '.join(MODELS)}")
-    source = open_dataset(dataset, data)
-    chosen = default_settings(source, **settings)
+    run = trained(open_dataset(dataset, data), Path(out), overwrite, encoder, progress, settings)
+    storage.write_together(Path(out), run.files())
+    (Path(out) / LAW).unlink(missing_ok=True)  # an earlier run's
+    return run.record
+
+
+def trained(
+    source: Dataset,
+    out: Path | None,
+    overwrite: bool,
+    encoder: bool,
+    progress: bool,
+    settings: dict[str, Any],
+) -> Run:
+    """Nothing is written yet, but `out` is claimed before the work begins."""
+    started, searching = time.perf_counter(), {field.name for field in fields(SearchOptions)}
+    options = SearchOptions(**{key: settings[key] for key in searching & settings.keys()})
+    chosen = default_settings(source, **{key: settings[key] for key in settings.keys() - searching})
     if source.kind == "crowd" and not encoder:
         raise ValueError("only the platoon model can do without its encoder")
     _expect_device(chosen.device)
-    training, validation = source.windows("train"), source.windows("validation")
-    claim(out, overwrite)
-
-    with torch.random.fork_rng(devices=[]):
+    with LawLoop(source, options, chosen.seed) as loop, torch.random.fork_rng(devices=[]):
+        training, validation = source.windows("train"), source.windows("validation")
+        if out:
+            claim(out, overwrite)
         torch.default_generator.manual_seed(chosen.seed)
         network: storage.Model = (
             CrowdModel(source.timing)
             if source.kind == "crowd"
             else PlatoonModel(source.timing, PlatoonConfig(encoder=encoder))
         )
-        outcome = fit(network, training, validation, chosen, progress=progress)
+        outcome = fit(network, training, validation, chosen, loop=loop, progress=progress)
     (route,) = ops.explain(network, validation.batch(np.arange(1), chosen.device)[0])
     record = {
         "format": FORMAT,
-        "dataset": dataset,
+        "dataset": source.name,
         "data_folder": str(source.folder) if source.is_recorded else None,
         "files": source.hashes("train"),
-        "model": model,
-        "settings": asdict(chosen),
+        "model": MODELS[0],
+        "settings": asdict(chosen) | asdict(options),
         "backend": route.backend,
         "versions": {name: importlib.metadata.version(name) for name in ("pineugode", "torch")},
         **asdict(outcome),
         "validation": score(network, validation, chosen.device),
         "law": network.law.summary(),
+        **loop.record(),
+        "notes": [*source.notes, *loop.notes],
         "seconds": round(time.perf_counter() - started, 1),
     }
-    storage.write_together(out, {**storage.files_of(network), RECORD: storage.as_json(record)})
-    return record
+    return Run(network, record, loop)
 
 
 def evaluate(
@@ -100,7 +127,7 @@ def evaluate(
 
 def claim(folder: Path, overwrite: bool) -> None:
     """Fail now, and not after training, if a run cannot be saved in `folder`."""
-    names = (storage.DESCRIPTION, storage.WEIGHTS, RECORD)
+    names = (storage.DESCRIPTION, storage.WEIGHTS, RECORD, LAW)
     if not overwrite and any((folder / name).exists() for name in names):
         raise FileExistsError(f"{folder} already holds a run; choose another folder, or overwrite")
     folder.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,9 @@ from tqdm.auto import tqdm
 from pineugode.data import Batch, CrowdBatch, CrowdWindows, Windows
 from pineugode.evaluation import score
 from pineugode.models import Forecaster
-from pineugode.physics.calibration import forecast_loss
+from pineugode.physics import Law
+from pineugode.physics.fitting import forecast_loss
+from pineugode.training.law_loop import LawLoop
 from pineugode.training.sampling import augmented, collocation_near
 from pineugode.training.settings import Settings
 
@@ -24,7 +26,7 @@ PHYSICS_STARTS, PHYSICS_IS_FULL = 0.2, 0.5
 
 @dataclass
 class Outcome:
-    """`curve` has a point per validation; `best` is the one whose state the model now has."""
+    """`curve` has a point per validation; `best` is the one whose network the model now has."""
 
     selected_by: str
     curve: list[dict[str, float]] = field(default_factory=list)
@@ -38,30 +40,38 @@ def fit(
     validation: Windows,
     settings: Settings,
     *,
+    loop: LawLoop | None = None,
     progress: bool = True,
 ) -> Outcome:
-    """Train `model` in place. Draws come from torch's global generator."""
+    """Train `model` in place. Draws come from torch's global generator.
+
+    With a `loop`, the law's structure is searched at intervals; without, only its constants train.
+    """
     model.to(settings.device).train()
     model.adapt(_draw(training, 1024, settings)[0])
     network = [p for name, p in model.named_parameters() if not name.startswith("law.")]
-    law = list(model.law.parameters())
-    optimiser = torch.optim.AdamW(network, settings.learning_rate, fused=True)
-    optimiser.add_param_group({"params": law, "lr": LAW_LEARNING_RATE, "weight_decay": 0.0})
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda k: _rate(k, settings.steps))
+    optimisers = [torch.optim.AdamW(network, settings.learning_rate, fused=True)]
+    optimisers.append(_law_optimiser(model.law))
     outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
-    best_state, recent = None, []
+    searches = loop.steps(settings.steps) if loop else set()
+    best_state, sound_law, recent = None, copy.deepcopy(model.law.state_dict()), []
 
     with tqdm(desc=model.KIND, total=settings.steps, mininterval=0.5, disable=not progress) as bar:
+
+        def show(stage: str) -> None:
+            bar.set_postfix_str(f"searching: {stage}")
+
         for step in range(1, settings.steps + 1):
-            optimiser.zero_grad()
+            model.zero_grad()
             loss, parts = _loss(model, training, settings, step / settings.steps)
             loss.backward()
-            if (clip_grad_norm_(network, 1.0) + clip_grad_norm_(law, 1.0)).isfinite():
-                optimiser.step()
-                schedule.step()
+            norm = clip_grad_norm_(network, 1.0) + clip_grad_norm_(model.law.parameters(), 1.0)
+            if norm.isfinite():
+                _step(optimisers, _rate(step - 1, settings.steps))
                 recent.append(parts)
             else:
                 outcome.skipped_steps += 1
+                model.law.load_state_dict(sound_law)
             bar.update()
             if recent and (settings.steps - step) % math.ceil(settings.steps / VALIDATIONS) == 0:
                 error = score(model, validation, settings.device)[outcome.selected_by]
@@ -69,17 +79,40 @@ def fit(
                 point = {"observation_loss": observation, "physics_loss": physics}
                 outcome.curve.append({"step": step, **point, "validation": error})
                 if error < outcome.best.get("validation", math.inf):
-                    outcome.best, best_state = outcome.curve[-1], copy.deepcopy(model.state_dict())
+                    outcome.best, best_state = outcome.curve[-1], [p.clone() for p in network]
+                if loop and not loop.is_sound(model.law):
+                    model.law.load_state_dict(sound_law)
+                sound_law, recent = copy.deepcopy(model.law.state_dict()), []
                 bar.set_postfix_str(
                     f"validation {outcome.selected_by.upper()} {error:.3f}", refresh=False
                 )
-                recent = []
+            if loop and step in searches and (law := loop.better_law(model, training, step, show)):
+                model.law, optimisers[1] = law, _law_optimiser(law)
+                sound_law = copy.deepcopy(law.state_dict())
 
     if best_state is None:
         raise FloatingPointError("training never reached a finite loss; check the data's units")
-    model.load_state_dict(best_state)
+    for parameter, best in zip(network, best_state, strict=True):
+        parameter.data.copy_(best.detach())
     model.eval()
     return outcome
+
+
+def _law_optimiser(law: Law) -> torch.optim.Optimizer:
+    # A formula's numbers have no bounds, and often nearly cancel each other.
+    groups = [
+        {"params": parameter, "lr": LAW_LEARNING_RATE / (1 if parameter is law.unbounded else 10)}
+        for parameter in law.parameters()
+    ]
+    return torch.optim.Adam(groups, fused=True)
+
+
+def _step(optimisers: list[torch.optim.Optimizer], rate: float) -> None:
+    """The schedule is applied here, so that a new law's optimiser joins it where it stands."""
+    for optimiser in optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group.setdefault("initial_lr", group["lr"])
+        optimiser.step()
 
 
 def _rate(step: int, steps: int) -> float:

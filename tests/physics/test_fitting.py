@@ -5,21 +5,21 @@ from pineugode.data import CrowdWindows, PlatoonWindows, Timing, open_dataset
 from pineugode.data.synthetic import simulate_crowds, simulate_platoons
 from pineugode.evaluation import score
 from pineugode.evaluation.scoring import best_calibrated
-from pineugode.physics import IDM, ConstantVelocity, SocialForce, calibrate
-from pineugode.physics.calibration import forecast_loss
+from pineugode.physics import IDM, ConstantVelocity, SocialForce, fit_to_forecasts
+from pineugode.physics.fitting import forecast_loss
 
 
 @pytest.mark.parametrize("truth", [(30, 0.75, 2.15, 2, 4), (35, 1.6, 4, 1, 1.5)])
 def test_idm_is_recovered(truth):
     windows = PlatoonWindows(simulate_platoons(20, seed=0, parameters=truth), Timing(0.1, 11, 50))
-    found = list(calibrate(IDM(windows.timing), windows).constants().values())
+    found = list(fit_to_forecasts(IDM(windows.timing), windows).constants().values())
     assert found[:3] == pytest.approx(truth[:3], rel=0.03)
     assert found[3:] == pytest.approx(truth[3:], rel=0.12)
 
 
 def test_the_social_force_finds_its_range_without_knowing_the_goals():
     windows = CrowdWindows(simulate_crowds(20, seed=0), Timing(0.5, 21, 10))
-    law = calibrate(SocialForce(windows.timing), windows)
+    law = fit_to_forecasts(SocialForce(windows.timing), windows)
     assert law.constants()["B"] == pytest.approx(0.4, rel=0.1)
     assert score(law, windows)["ade"] < score(ConstantVelocity(windows.timing), windows)["ade"] / 3
 

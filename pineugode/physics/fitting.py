@@ -20,7 +20,7 @@ def forecast_loss(forecast: Tensor, truth: Tensor) -> Tensor:
     return (error * seen).sum() / seen.sum()
 
 
-def calibrate(law: Law, windows: Windows, *, most_windows: int = 2500) -> Law:
+def fit_to_forecasts(law: Law, windows: Windows, *, most_windows: int = 2500) -> Law:
     """Minimise `forecast_loss` by L-BFGS, in place, on evenly spaced windows."""
     chosen = np.unique(np.linspace(0, len(windows) - 1, most_windows).round().astype(np.int64))
     batch, truth = windows.batch(chosen, str(law.unbounded.device))

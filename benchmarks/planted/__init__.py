@@ -1,0 +1,1 @@
+"""Known laws, and trajectories that follow them, made without the library's solvers."""
