@@ -21,6 +21,7 @@ from planted.trajectories import function_of, write_crowds, write_platoons
 
 import pineugode
 
+LAWS = laws.CARS | laws.PAIRS | laws.FRESH_CARS | laws.FRESH_PAIRS
 TOLERANCE = 0.05
 HARDEST_BRAKING = 9.0
 
@@ -49,12 +50,12 @@ def run(command: str, name: str, noise: float, seed: int, engine: str) -> dict[s
     torch.set_num_threads(1)
     row: dict[str, Any] = {"command": command, "law": name, "noise": noise, "seed": seed}
     with tempfile.TemporaryDirectory() as folder:
-        path, is_car = Path(folder) / "tracks.txt", name in laws.CARS
+        path, is_car = Path(folder) / "tracks.txt", name in laws.CARS | laws.FRESH_CARS
         if is_car:
-            seen = write_platoons(path, laws.CARS[name], seed, noise)
+            seen = write_platoons(path, LAWS[name], seed, noise)
         else:
             tau = laws.SOCIAL_FORCE_CONSTANTS["tau"]
-            seen = write_crowds(path, laws.PAIRS[name], tau, seed, noise)
+            seen = write_crowds(path, LAWS[name], tau, seed, noise)
         if command == "calibrate":
             report = pineugode.calibrate(path, seed=seed)
             true = laws.IDM_CONSTANTS if is_car else laws.SOCIAL_FORCE_CONSTANTS
@@ -65,7 +66,7 @@ def run(command: str, name: str, noise: float, seed: int, engine: str) -> dict[s
         else:
             report = pineugode.discover(path, seed=seed, engine=engine, progress=False)
             found = report["formula" if is_car else "pair_force"]
-            row["error"] = error_outside((laws.CARS | laws.PAIRS)[name], found, seen)
+            row["error"] = error_outside(LAWS[name], found, seen)
             row["invented"] = name in laws.WITHOUT_A_TERM and report["term"] != "0"
             row["passed"] = row["error"] < TOLERANCE and not row["invented"]
             row |= {"engine": engine, "origin": report["origin"], "found": found}
@@ -76,7 +77,8 @@ def run(command: str, name: str, noise: float, seed: int, engine: str) -> dict[s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=("calibrate", "discover"))
-    parser.add_argument("--laws", nargs="+", choices=[*laws.CARS, *laws.PAIRS], metavar="NAME")
+    parser.add_argument("--laws", nargs="+", choices=LAWS, metavar="NAME")
+    parser.add_argument("--fresh", action="store_true", help="laws that nothing was tuned on")
     parser.add_argument("--noise", type=float, nargs="+", help="in m")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=0)
@@ -85,7 +87,8 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="where to write every run")
     given = parser.parse_args()
     is_search = given.command == "discover"
-    names = given.laws or ([*laws.CARS, *laws.PAIRS] if is_search else ["idm", "social force"])
+    usual = laws.FRESH_CARS | laws.FRESH_PAIRS if given.fresh else laws.CARS | laws.PAIRS
+    names = given.laws or (list(usual) if is_search else ["idm", "social force"])
     jobs = [
         (given.command, name, noise, seed, given.engines[seed % len(given.engines)])
         for seed in range(given.first_seed, given.first_seed + given.seeds)

@@ -15,3 +15,4 @@ MODELS = ("pi-neugode",)
 ENGINES = ("pysr", "operon")
 FORMS = ("both", "term", "free")
 OPERATORS = ("wide", "paper")
+LAW_FILE, LAW_PICTURE = "law.json", "law.png"

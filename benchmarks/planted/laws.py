@@ -13,7 +13,8 @@ _CAUTIOUS = idm(28.0, 1.3, 2.5, 1.2, 1.8)
 
 CARS = {
     "idm": idm(**IDM_CONSTANTS),
-    "idm, no floor": idm(33.0, 1.5, 2.0, 1.0, 1.5, floored=False),
+    # With these constants the data reach states in which the floor would act.
+    "idm, no floor": idm(33.0, 0.9, 2.0, 0.9, 1.1, floored=False),
     "idm + dv/sqrt(s)": f"{_CAUTIOUS} - 0.6*dv/sqrt(s)",
     "idm + drag": f"{_CAUTIOUS} - 0.0008*v**2",
     "idm + fading dv": f"{_CAUTIOUS} - 0.5*dv*exp(-s/20.0)",
@@ -25,7 +26,14 @@ CARS = {
 PAIRS = {
     "social force": "3.0*exp(-d/0.4)",
     "inverse square": "0.6/d**2",
-    "gaussian": "2.5*exp(-d**2/0.8)",
     "damped": "(3.0 + 1.5*dv)*exp(-d/0.5)",
 }
+# Written after the search was final, and never used to adjust it.
+FRESH_CARS = {
+    "idm + relaxation": f"{_CAUTIOUS} + 0.02*(s/1.6 - v)",
+    "idm + dv squared": f"{_CAUTIOUS} - 1.5*Max(0, dv)**2/s",
+    "speed-dependent gain": "0.12*(s - 2.5 - 1.4*v) - 1.1*dv*v**0.4/s**0.6",
+    "ratio of gaps": "2.2*(1 - ((2.5 + 1.1*v)/s)**1.5) - 0.002*v**2 - 0.55*dv",
+}
+FRESH_PAIRS = {"screened": "1.5*exp(-d/0.9)/d", "lorentzian": "2.0/(1 + (d/0.55)**4)"}
 WITHOUT_A_TERM = ("idm", "idm, no floor", "social force")

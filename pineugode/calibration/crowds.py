@@ -73,7 +73,7 @@ class CrowdStretches(Stretches):
     def visited(self) -> Tensor:
         parts = []
         for scenes in self._scenes:
-            one, other = torch.triu_indices(*[scenes.smooth.shape[1]] * 2, 1)
+            one, other = torch.combinations(torch.arange(scenes.smooth.shape[1])).T
             relative = (scenes.smooth[:, one] - scenes.smooth[:, other]).reshape(-1, 4)
             distance = relative[:, :2].norm(dim=1)
             closing = -(relative[:, :2] * relative[:, 2:]).sum(1) / distance

@@ -35,7 +35,8 @@ def calibrate(
         raise ValueError(f"{source.name} is of a crowd, which has no drivers")
     recordings, generator = source.calibration_recordings(), torch.Generator().manual_seed(seed)
     stretches = stretches_of(source, recordings, _EFFORT)
-    law, fit, more = textbook_law(stretches), textbook_fit(stretches), {}
+    law, fit = textbook_law(stretches), textbook_fit(stretches)
+    more: dict[str, Any] = {}
     if isinstance(stretches, CarStretches):
         stretches = stretches.as_stepped_for(fit)
         fit, more = textbook_fit(stretches), {"stepping": stretches.stepping}

@@ -84,10 +84,9 @@ class Solution(NamedTuple):
     grams: Tensor  # [blocks, z, z], weighted
 
 
-def robust_weights(errors: Tensor) -> Tensor:
-    """A few rollouts that went astray must not decide a fit."""
-    usual = 3 * errors.median() + 1e-12
-    return usual / (usual + errors)
+def robust_weights(errors: Tensor, tolerance: float = 2) -> Tensor:
+    """A few rollouts that went astray must not decide a fit. `tolerance` is in medians."""
+    return 1 / (1 + (errors / (tolerance * errors.median() + 1e-12)) ** 3)
 
 
 def errors_of(groups: Sequence[Blocks], constants: Tensor) -> tuple[Tensor, Tensor]:

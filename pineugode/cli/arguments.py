@@ -4,14 +4,18 @@ import argparse
 from pathlib import Path
 
 from pineugode.cli import simulate_options
-from pineugode.names import DATASETS, MODELS, SPLITS
+from pineugode.names import DATASETS, ENGINES, FORMS, MODELS, OPERATORS, SPLITS
 
 EXAMPLES = """examples:
   pineugode demo --out runs/demo
   pineugode train eth-ucy/zara1 --data DATA --out runs/zara1
   pineugode evaluate runs/zara1
+  pineugode calibrate trajectories.csv --sumo drivers.add.xml
+  pineugode discover trajectories.csv --out runs/law
+  pineugode simulate runs/law --scenario ring
 """
-DATA_HELP = "the folder that holds eth_ucy/ and ngsim/ (default: $PINEUGODE_DATA{})"
+DATA_HELP = "the folder that holds eth_ucy/, ngsim/ and openacc/ (default: $PINEUGODE_DATA{})"
+ENGINE_HELP = "for symbolic regression (default: pysr wherever it is set up)"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -33,14 +37,17 @@ def parser() -> argparse.ArgumentParser:
     demo = command("demo", "simulate cars and a crowd, train on both, score and draw the results")
     _add_output(demo, "DIR", "where the runs and pictures go")
     demo.add_argument("--steps", type=int, metavar="N", help="optimiser steps for each model")
+    demo.add_argument("--engine", choices=ENGINES, help=ENGINE_HELP)
 
-    train = command("train", "train a model, keeping the state that validates best")
-    train.add_argument("dataset", choices=DATASETS, metavar="DATASET", help=", ".join(DATASETS))
+    train = command("train", "train a model, and search for its law along the way")
+    _add_dataset(train)
     _add_output(train, "RUN", "the folder for the model and its record")
     train.add_argument("--model", choices=MODELS, help=f"(default: {MODELS[0]})")
-    train.add_argument("--data", type=Path, metavar="DIR", help=DATA_HELP.format(""))
     train.add_argument(
-        "--steps", type=int, metavar="N", help="optimiser steps (default: 3000; 1000 for ngsim-i80)"
+        "--steps",
+        type=int,
+        metavar="N",
+        help="optimiser steps (default: 3000; 1000 for recorded cars)",
     )
     train.add_argument("--alpha", type=float, help="weight of the observation loss (default: 1)")
     train.add_argument(
@@ -52,8 +59,7 @@ def parser() -> argparse.ArgumentParser:
         action="store_false",
         help="forecast platoons from their initial state alone, as the paper does",
     )
-    train.add_argument("--seed", type=int, help="(default: 0)")
-    train.add_argument("--device", help="such as cuda (default: cpu)")
+    _add_search(train)
 
     evaluate = command("evaluate", "score a run beside constant velocity and calibrated physics")
     evaluate.add_argument("run", type=Path, metavar="RUN", help="a folder that train wrote")
@@ -62,14 +68,47 @@ def parser() -> argparse.ArgumentParser:
         "--data", type=Path, metavar="DIR", help=DATA_HELP.format(", else the one used in training")
     )
 
+    calibrate = command("calibrate", "fit IDM or the social force, with bootstrap intervals")
+    _add_dataset(calibrate)
+    calibrate.add_argument("--per-driver", action="store_true", help="also fit each driver alone")
+    calibrate.add_argument("--sumo", type=Path, metavar="FILE", help="write IDM as SUMO's vTypes")
+    _add_output(calibrate, "DIR", "a folder for law.json", required=False)
+
+    discover = command("discover", "find the law behind trajectories")
+    _add_dataset(discover)
+    summary = "the folder for the law, its plot and the run (default: a new one in runs/)"
+    _add_output(discover, "RUN", summary, required=False)
+    discover.add_argument("--steps", type=int, metavar="N", help="optimiser steps (default: 900)")
+    _add_search(discover)
+
     simulate_options.add_to(
         command("simulate", "roll out a law or a model behind a leader, on a ring or in a scene")
     )
     return top
 
 
-def _add_output(command: argparse.ArgumentParser, name: str, summary: str) -> None:
-    command.add_argument("--out", type=Path, required=True, metavar=name, help=summary)
+def _add_dataset(command: argparse.ArgumentParser) -> None:
+    summary = f"a file (NGSIM, OpenACC or ETH/UCY), or one of {', '.join(DATASETS)}"
+    command.add_argument("dataset", metavar="DATASET", help=summary)
+    command.add_argument("--data", type=Path, metavar="DIR", help=DATA_HELP.format(""))
+    command.add_argument("--seed", type=int, help="(default: 0)")
+
+
+def _add_search(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--device", help="for training, such as cuda (default: cpu)")
+    add = command.add_argument_group("the search for a law").add_argument
+    add("--engine", choices=ENGINES, help=ENGINE_HELP)
+    add("--form", choices=FORMS, help="IDM or social force + a term; free; both compete (default)")
+    add("--operators", choices=OPERATORS, help="paper has no exp, log or tanh (default: wide)")
+    add("--searches", type=int, metavar="N", help="during training (default: 2; 0 for none)")
+    add("--effort", type=float, metavar="X", help="scales the work of a search (default: 1)")
+    add("--timeout", type=float, metavar="S", help="for one run of the engine (default: 120)")
+
+
+def _add_output(
+    command: argparse.ArgumentParser, name: str, summary: str, required: bool = True
+) -> None:
+    command.add_argument("--out", type=Path, required=required, metavar=name, help=summary)
     command.add_argument(
         "--overwrite", action="store_true", help="replace what an earlier run left"
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pineugode.cli import text
+from pineugode.cli import laws, laws_text, text
 from pineugode.cli.demo import demo
 from pineugode.cli.simulate import simulate
 from pineugode.cli.simulate_text import of_simulation
@@ -15,5 +15,7 @@ COMMANDS: dict[str, tuple[Callable[..., Result], Callable[[Result], str]]] = {
     "demo": (demo, text.of_demo),
     "train": (train, text.of_training),
     "evaluate": (evaluate, text.of_evaluation),
+    "calibrate": (laws.calibrate, laws_text.of_calibration),
+    "discover": (laws.discover, laws_text.of_discovery),
     "simulate": (simulate, of_simulation),
 }

@@ -14,24 +14,31 @@ TRUE_CONSTANTS = {
     "idm": dict(zip(IDM.CONSTANTS, IDM_TRUTH, strict=True)),
     "social-force": dict(zip(("tau", "A", "B"), SOCIAL_FORCE_TRUTH[1:], strict=False)),
 }
+SEARCH: dict[str, Any] = {"searches": 1, "effort": 0.3}
 
 
-def demo(out: Path, steps: int = 1500, overwrite: bool = False) -> dict[str, Any]:
+def demo(
+    out: Path, steps: int = 1500, overwrite: bool = False, engine: str | None = None
+) -> dict[str, Any]:
     from pineugode import plots  # Here, so that other commands do not wait for matplotlib.
 
     for name in TRUE_CONSTANTS:
         claim(out / name, overwrite)
     reports, pictures = [], []
     for name, truth in TRUE_CONSTANTS.items():
-        record = train(name, out / name, steps=steps, overwrite=overwrite)
-        reports.append({**evaluate(out / name), "true_constants": truth})
+        record = train(name, out / name, steps=steps, overwrite=overwrite, engine=engine, **SEARCH)
+        search = {key: record[key] for key in ("engine", "found_law")}
+        reports.append({**evaluate(out / name), **search, "true_constants": truth})
         model, windows = load(out / name), open_dataset(name).windows("test")
         forecasts = (
             plots.crowd_figure(model, windows)
             if isinstance(windows, CrowdWindows)
             else plots.platoon_figure(model, windows)
         )
-        for what, figure in (("forecasts", forecasts), ("training", plots.training_figure(record))):
+        figures = {"forecasts": forecasts, "training": plots.training_figure(record)}
+        if record["found_law"]:
+            figures["law"] = plots.law_figure(record["found_law"])
+        for what, figure in figures.items():
             pictures.append(str(out / f"{name}-{what}.png"))
             figure.savefig(pictures[-1])
     return {"reports": reports, "pictures": pictures}

@@ -92,7 +92,7 @@ def _ring(report: Report) -> str:
 
 
 def _steady(report: Report) -> Rows:
-    diagram, assessment = report["fundamental_diagram"], report["assessment"]
+    diagram = report["fundamental_diagram"]
     flows, rows = diagram["curve"]["flow"], {}
     if not flows:
         rows["fundamental diagram"] = "none: no gap has a steady speed above zero"
@@ -108,6 +108,11 @@ def _steady(report: Report) -> Rows:
         rows["jam density"] = f"{diagram['jam_density']:.1f} cars/km"
     if diagram["congested_slope"] is not None:
         rows["congested slope"] = _both_units(diagram["congested_slope"])
+    return rows | verdicts(report["assessment"])
+
+
+def verdicts(assessment: Report) -> Rows:
+    rows = {}
     broken = [words for rule, words in BROKEN_RULES.items() if not assessment[rule]]
     if assessment["fastest_steady_speed"] is None:  # so there was nowhere to judge its braking
         broken = ["has no steady gap at any speed"]

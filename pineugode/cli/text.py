@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pineugode.cli.laws_text import notes_of, of_found_law
+
 MEASURES = {"mse": "MSE (m^2)", "mae": "MAE (m)", "ade": "ADE (m)", "fde": "FDE (m)"}
 
 
@@ -16,24 +18,33 @@ def of_training(record: dict[str, Any]) -> str:
         "",
         _law(record["law"], {"learnt": record["law"]["constants"]}),
     ]
-    return "\n".join(lines)
+    found = [of_found_law(record["found_law"])] if record["found_law"] else []
+    return "\n\n".join(["\n".join(lines), *found, *notes_of(record)])
 
 
 def of_evaluation(report: dict[str, Any]) -> str:
-    scores, law = report["scores"], report["learnt_law"]
+    scores, learnt, law = report["scores"], report["learnt_law"], report["calibrated_law"]
     rows = {
         report["model"]: scores["model"],
+        "its law": scores["learnt_law"],
         f"calibrated {law['name']}": scores["calibrated_physics"],
         "constant velocity": scores["constant_velocity"],
     }
-    constants = {"learnt": law["constants"], "calibrated": report["calibrated_law"]["constants"]}
+    constants, laws = {"calibrated": law["constants"]}, []
+    if learnt["name"] == law["name"]:
+        constants = {"learnt": learnt["constants"], **constants}
+    else:
+        laws.append(_law(learnt, {"learnt": learnt["constants"]}))
+    if found := report.get("found_law"):
+        laws.append(of_found_law(found))
+        constants["found"] = found["constants"]
     if "true_constants" in report:
         constants["true"] = report["true_constants"]
     heading = (
         f"{report['dataset']}: single guesses for {scores['model']['agents']:,} agents in "
         f"{report['windows']:,} windows, {report['horizon']} steps of {report['dt']} s ahead"
     )
-    return "\n\n".join([heading, _scores(report["split"], rows), _law(law, constants)])
+    return "\n\n".join([heading, _scores(report["split"], rows), *laws, _law(law, constants)])
 
 
 def of_demo(result: dict[str, Any]) -> str:
@@ -58,7 +69,7 @@ def _law(law: dict[str, Any], rows: dict[str, dict[str, float]]) -> str:
     table = [["", *(f"{name} ({unit})" for name, unit in units.items())]]
     for label, values in rows.items():
         table.append([label, *(f"{values[name]:.3g}" if name in values else "" for name in units)])
-    return f"{law['name']}: {law['equation']}\n{_aligned(table)}"
+    return "\n".join([f"{law['name']}: {law['equation']}", *[_aligned(table)] * bool(units)])
 
 
 def _aligned(table: list[list[str]]) -> str:

@@ -55,7 +55,7 @@ class Candidate:
     @cached_property
     def shape(self) -> tuple[str | None, str]:
         """Equal for laws that differ only in their numbers."""
-        return self.physics and self.physics.name, _shape(self.term)
+        return self.physics.name if self.physics else None, _shape(self.term)
 
     @property
     def term_constants(self) -> Constants:

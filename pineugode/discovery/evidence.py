@@ -18,13 +18,18 @@ from pineugode.formulas.expressions import Larger, Smaller
 from pineugode.ops._platoon import MAX_BRAKING
 from pineugode.ops._social_force import CUTOFF
 
-_MOST_STRETCHES = 2000
+_USUAL_STRETCHES, _RARE_STRETCHES = 700, 400
+# However much data there is, a wrong law gains a little: for cars from noise in the smoothed
+# states, and for crowds from the linearisation.
+_MOST_INDEPENDENT = (800, 4000)
 _NODES_PER_STRETCH = 11
 # How quickly a follower makes up for an error in speed, in 1/s. It only weights the evidence.
 _RECOVERY = 0.6
 _SLOWEST = 0.3  # m/s
 _DISTANCE_KNOTS, _CLOSING_KNOTS = 18, 7
 _BUMP = 0.02  # m/s²
+# In m. The smoother takes exact but sharp swerves for noise up to this.
+_FAINTEST_NOISE = 0.005
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,9 @@ def _of_cars(stretches: CarStretches, reference: Fit) -> Evidence:
     ).nonzero()[:, 0]
     if len(usable) < 5:
         raise ValueError("too few cars move and keep a gap for 5 s on end to find a law")
-    chosen = usable[spread(len(usable), _MOST_STRETCHES)]
+    # The rare states say most about a law beyond the data.
+    seen = torch.cat([states[usable, :, :1].log(), states[usable, :, 1:]], -1)
+    chosen = usable[_usual_and_rare(seen)]
     states, acceleration, steps = states[chosen], acceleration[chosen], states.shape[1]
     nodes = torch.from_numpy(spread(steps, _NODES_PER_STRETCH))
 
@@ -96,9 +103,18 @@ def _of_cars(stretches: CarStretches, reference: Fit) -> Evidence:
         lambda values: (values.unflatten(-1, (len(chosen), -1)) @ coarse).flatten(-2),
         target.flatten(),
         noise=0.3 * stretches.noise**2,
-        independent=min(len(chosen), stretches.apart),
+        independent=min(_MOST_INDEPENDENT[0], len(chosen), stretches.apart),
         signal=float(target.square().sum()),
     )
+
+
+def _usual_and_rare(states: Tensor) -> Tensor:
+    """Of [stretches, steps, variables]: evenly spread ones, and those furthest from the mean."""
+    centred = states - states.mean((0, 1))
+    precision = torch.linalg.pinv(centred.flatten(0, 1).T.cov())
+    rarity = ((centred @ precision) * centred).sum(-1).mean(1)
+    rare = rarity.topk(min(_RARE_STRETCHES, len(states))).indices
+    return torch.cat([torch.from_numpy(spread(len(states), _USUAL_STRETCHES)), rare]).unique()
 
 
 def _of_crowds(stretches: CrowdStretches, reference: Fit) -> Evidence:
@@ -129,8 +145,11 @@ def _of_crowds(stretches: CrowdStretches, reference: Fit) -> Evidence:
         changes = torch.cat([group.misses(row) for row in constants]) - linear.misses
         grams.append(linear.gram(changes / _BUMP))
     sums, counts = errors_of(groups, flat)
-    weights = robust_weights(sums / counts)
-    gram = torch.einsum("b,bij->ij", weights, torch.cat(grams)) / (weights @ counts.double())
+    # Nor must a rollout on a knife's edge, whose huge slopes hold for no real change.
+    stacked = torch.cat(grams)
+    sensitivity = stacked.diagonal(0, 1, 2)[:, 1:-1].sum(1) / counts
+    weights = robust_weights(sums / counts) * robust_weights(sensitivity, 8)
+    gram = torch.einsum("b,bij->ij", weights, stacked) / (weights @ counts.double())
 
     # Tau, which comes first, adapts to each formula.
     follows = -gram[0, 1:] / gram[0, 0]
@@ -150,8 +169,8 @@ def _of_crowds(stretches: CrowdStretches, reference: Fit) -> Evidence:
         points,
         lambda values: values @ root.float(),
         (known @ root - misses).float(),
-        noise=stretches.noise**2,
-        independent=0.6 * float(counts.sum()),  # own unknowns and their priors take the rest
+        noise=stretches.noise**2 * (stretches.noise > _FAINTEST_NOISE),
+        independent=min(_MOST_INDEPENDENT[1], 0.6 * float(counts.sum())),
         signal=float((known @ root).square().sum()),
         rest=max(0, float(gram[-1, -1] - misses @ misses)),
         others=others,
@@ -159,7 +178,7 @@ def _of_crowds(stretches: CrowdStretches, reference: Fit) -> Evidence:
 
 
 def _hats(knots: Tensor) -> list[list[float]]:
-    """For each knot, the slope and offset of a rising and of a falling line. The ends stay level."""
+    """Each knot's rising and falling line, as slope and offset. The two ends stay level."""
     at, widths = knots.tolist(), knots.diff().tolist()
     rising = [[0, 1]] + [[1 / width, -x / width] for x, width in zip(at, widths, strict=False)]
     falling = [[-1 / width, x / width] for x, width in zip(at[1:], widths, strict=True)] + [[0, 1]]

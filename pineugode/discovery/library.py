@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pineugode.calibration.cars import CarStretches
 from pineugode.discovery.candidates import Candidate, Physics, tidy
+from pineugode.formulas import PAIR_VARIABLES
 from pineugode.formulas.expressions import Larger, Smaller
 from pineugode.formulas.reading import read
 from pineugode.physics import IDM, SocialForce
@@ -18,8 +19,13 @@ _CAR_LAWS = {
     "IDM+": "min(1.2 - 5e-6*v**4, 1.2 - 9.0*(1 + max(0, 0.4*v + 0.1*v*dv))**2/s**2)",
     "Helly": "0.1*s - 0.15*v - 0.5*dv - 0.2",
     "Gazis-Herman-Rothery": "-5.0*dv/s",
+    "Gazis-Herman-Rothery with exponents": "-3.0*dv*v**0.3/s**1.1",
     "full velocity difference": "5.0 + 5.0*tanh(0.08*s - 1.5) - 0.4*v - 0.5*dv",
     "Newell": "12.0 - 14.0*exp(-0.04*s) - 0.4*v - 0.5*dv",
+    "Greenshields": "14.0 - 150.0/(s + 10.0) - 0.4*v - 0.5*dv",
+    "Greenberg": "4.0*log(s + 4.0) - 0.4*v - 0.5*dv - 7.5",
+    "Underwood": "14.0*exp(-25.0/(s + 4.0)) - 0.4*v - 0.5*dv",
+    "Mahnke": "12.0 - 5000.0/(s**2 + 400.0) - 0.4*v - 0.5*dv",
     "triangular diagram": "min(0.3*s - 0.6, 8.0) - 0.4*v - 0.5*dv",
     "Gipps": "0.8*sqrt(6.0*s + (v - dv)**2 + 4.0) - 0.8*v - 2.5",
     "constant time gap": "(2.0*s - 3.0*v - 10.0*dv - 4.0)/(s + 5.0)",
@@ -33,22 +39,28 @@ _PAIR_LAWS = {
     "avoidance": "0.5*max(0, dv)*exp(-1.5*d)",
     "no push": "0",
 }
+# Comes close to most pushes. Constants keep their sign in a fit, hence the offsets.
+_PLIABLE_PUSH = "A*d**(3 - p)*exp(-d/B) + ((q - 1)*dv + (r - 1)*max(0, dv))*exp(-d)"
 
 
 def textbook_physics(variables: tuple[Symbol, ...]) -> list[Candidate]:
-    """IDM or the social force, with no term and the usual constants. The first is the standard."""
+    """IDM or the social force and their variants, with no term. The first is the standard.
+
+    Where the data cannot tell them apart, the standard wins.
+    """
     is_car = variables == CarStretches.VARIABLES
     law = IDM if is_car else SocialForce
-    texts = {law.NAME: law.TEXT}
+    texts, start = {law.NAME: law.TEXT}, {name: c.initial for name, c in law.CONSTANTS.items()}
     if is_car:
         texts["IDM without its floor"] = IDM.TEXT.replace("max(0, ", "(")
+        texts |= {f"{k}, exponent delta": x.replace("**4", "**delta") for k, x in texts.items()}
+        start["delta"] = 4.0
     candidates = []
-    for rank, (name, text) in enumerate(texts.items()):
-        template = read(text, [*map(str, variables), *law.CONSTANTS])
-        named = [(Symbol(key), constant.initial) for key, constant in law.CONSTANTS.items()]
-        named = [pair for pair in named if pair[0] in template.free_symbols]
-        physics = Physics(name, template, 2.5 * len(named) + rank)
-        candidates.append(Candidate(sympy.S.Zero, name, physics, tuple(named)))
+    for name, text in texts.items():
+        template = read(text, [*map(str, variables), *start])
+        named = tuple((Symbol(k), x) for k, x in start.items() if template.has(Symbol(k)))
+        physics = Physics(name, template, 2.5 * len(named) + 0.6 * ("floor" in name))
+        candidates.append(Candidate(sympy.S.Zero, name, physics, named))
     return candidates
 
 
@@ -56,6 +68,13 @@ def textbook_forms(variables: tuple[Symbol, ...]) -> list[Candidate]:
     laws = _CAR_LAWS if variables == CarStretches.VARIABLES else _PAIR_LAWS
     names = list(map(str, variables))
     return [Candidate(tidy(read(text, names)), name) for name, text in laws.items()]
+
+
+def pliable_push() -> tuple[Expr, dict[Symbol, float]]:
+    """A template that has the social force's A and B, and its other constants' neutral values."""
+    neutral = {"p": 3.0, "q": 1.0, "r": 1.0}
+    template = read(_PLIABLE_PUSH, [*PAIR_VARIABLES, "A", "B", *neutral])
+    return template, {Symbol(name): value for name, value in neutral.items()}
 
 
 def shapes_of(x: Symbol, values: Tensor) -> tuple[list[Expr], list[Expr]]:

@@ -98,9 +98,14 @@ class Moves:
         if candidate.physics:
             yield sympy.S.Zero
 
-    def richer(self, candidate: Candidate, price: float) -> Iterator[Expr]:
+    def extended(self, candidate: Candidate, price: float) -> list[Expr]:
+        """With one more term of the library."""
+        terms = self._best_terms(_Shortfall(self._evidence, candidate), price, _TERMS)
+        return [candidate.term + term for term in terms]
+
+    def changed(self, candidate: Candidate) -> Iterator[Expr]:
+        """With one part shifted, scaled or bent."""
         term, shortfall = candidate.term, _Shortfall(self._evidence, candidate)
-        yield from (term + more for more in self._best_terms(shortfall, price, _TERMS))
         if changes := list(self._changes(term)):
             effects = self._evidence.project(torch.stack([change.effect for change in changes]))
             gains, strengths = shortfall.promise(effects)
@@ -172,7 +177,11 @@ class Moves:
         self, node: Expr, values: Tensor, holder: Expr | None
     ) -> Iterator[tuple[Tensor, list[Callable[[float], Expr]]]]:
         is_summand = holder is None or holder.is_Add
-        if not is_summand and (node.is_Add or node.is_Symbol or holder.is_Function):
+        if (
+            holder is not None
+            and not is_summand
+            and (node.is_Add or node.is_Symbol or holder.is_Function)
+        ):
             yield torch.ones_like(values), [lambda k: node + k]
             for x, column in self._columns.items():
                 yield column, [partial(lambda x, k: node + k * x, x)]

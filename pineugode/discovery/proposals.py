@@ -23,21 +23,20 @@ def proposals(
     physics: Candidate,
     options: SearchOptions,
     seed: int,
-    progress: Callable[[float], None],
+    progress: Callable[[str], None],
 ) -> list[Candidate]:
     """Terms for what `physics` leaves of the target, and free forms for all of it."""
-    names, found = tuple(map(str, variables)), []
     if len(target) < 2:
-        return found
+        return []
+    names, found = tuple(map(str, variables)), []
     leftover = target - values_at(points, variables, *physics.parts)
     tasks = {"term": (physics, leftover, _TERM_SIZE), "free": (None, target, _FREE_SIZE)}
     for form, (base, values, size) in tasks.items():
         if options.form not in (form, "both"):
             continue
         settings = (options.operators, size, seed, options.effort, options.timeout)
-        for text in engine.search(
-            Problem(points.numpy(), values.numpy(), names, *settings), progress
-        ):
+        problem = Problem(points.numpy(), values.numpy(), names, *settings)
+        for text in engine.search(problem, lambda share: progress(f"{engine.name} {share:.0%}")):
             try:
                 term = tidy(read(text, names))
             except ValueError:  # such as a constant that overflows

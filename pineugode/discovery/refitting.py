@@ -1,7 +1,5 @@
 """Fitting all of a candidate's constants to the evidence at once."""
 
-import math
-
 import numpy as np
 import torch
 from scipy.optimize import leastsq
@@ -13,7 +11,8 @@ from pineugode.discovery.candidates import Candidate
 from pineugode.discovery.evidence import Evidence
 from pineugode.formulas.compiling import compiled
 
-_MOST_EVALUATIONS = 40
+# So many evaluations must bring a candidate within this factor of its rival.
+_STAGES = ((8, 10.0), (40, 2.0))
 _LOST = 1e6
 
 
@@ -27,8 +26,8 @@ def value_and_slopes(
     return result.detach(), torch.autograd.grad(result, rows, torch.ones_like(result))[0].T
 
 
-def refitted(candidate: Candidate, evidence: Evidence) -> Candidate:
-    """Its error is infinite if it has no value at some point."""
+def refitted(candidate: Candidate, evidence: Evidence, rival: float) -> Candidate | None:
+    """None if it has no value at some point, or stays far above the error `rival`."""
     template, constants = candidate.parts
     program = compiled(template, evidence.variables, tuple(constants))
 
@@ -42,11 +41,13 @@ def refitted(candidate: Candidate, evidence: Evidence) -> Candidate:
 
     values = np.array(list(constants.values()), float)
     if not np.abs(misses(values)).max() < _LOST or len(values) > len(evidence.target):
-        return candidate.with_constants(constants, math.inf)
-    if len(values):
-        settings = {"ftol": 2e-4, "xtol": 1e-6, "maxfev": _MOST_EVALUATIONS}
-        values = leastsq(misses, values, Dfun=slopes, col_deriv=True, full_output=True, **settings)[
-            0
-        ]
-    error = evidence.rest + float(np.square(misses(values)).sum())
-    return candidate.with_constants(dict(zip(constants, values.tolist(), strict=True)), error)
+        return None
+    for evaluations, allowance in _STAGES:
+        if len(values):
+            settings = {"ftol": 2e-4, "xtol": 1e-6, "maxfev": evaluations, "col_deriv": True}
+            values = leastsq(misses, values, Dfun=slopes, full_output=True, **settings)[0]
+        error = float(np.square(misses(values)).sum())
+        if not error <= allowance * (rival - evidence.rest):
+            return None
+    fitted = dict(zip(constants, values.tolist(), strict=True))
+    return candidate.with_constants(fitted, evidence.rest + error)

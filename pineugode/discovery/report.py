@@ -43,7 +43,7 @@ def forecaster_of(finder: Finder, timing: Timing) -> Law:
 
 def entry_of(finder: Finder, finalist: Finalist) -> dict[str, Any]:
     formula, physics = formula_of(finder, finalist), finalist.candidate.physics
-    return {
+    entry = {
         **textbook_law(finder.judge.training).texts(formula, _named(finalist)),
         "size": formula.size,
         "form": "term" if physics else "free",
@@ -52,18 +52,23 @@ def entry_of(finder: Finder, finalist: Finalist) -> dict[str, Any]:
         "constants": _named(finalist),
         "origin": finalist.candidate.origin,
         "validation_mse": finalist.validation.error,
-        "collisions": finalist.collisions,
     }
+    if isinstance(finder.judge.training, CarStretches):
+        (*_, widest), (*_, fastest), _ = _ranges(finder)
+        entry["collisions"] = finalist.collisions
+        entry["assessment"] = assess(formula, top_speed=fastest, gaps=(0.5, max(2 * widest, 10)))
+    return entry
+
+
+def _ranges(finder: Finder) -> list[list[float]]:
+    """Each variable's median, between the ends of its central 99%."""
+    return finder.visited.quantile(torch.tensor([0.005, 0.5, 0.995]), dim=0).T.tolist()
 
 
 def report_of(finder: Finder) -> dict[str, Any]:
     training, formula = finder.judge.training, formula_of(finder, finder.choice)
     report = entry_of(finder, finder.choice)
-    quantiles = finder.visited.quantile(torch.tensor([0.005, 0.5, 0.995]), dim=0).T.tolist()
-    ranges = dict(zip(formula.variables, quantiles, strict=True))
     if isinstance(training, CarStretches):
-        gaps = (0.5, max(2 * ranges["s"][2], 10))
-        report["assessment"] = assess(formula, top_speed=max(ranges["v"][2], 1), gaps=gaps)
         report["stepping"] = training.stepping
     else:
         report["constants"]["desired_speed"] = CrowdStretches.desired_speed(finder.fit)
@@ -73,7 +78,7 @@ def report_of(finder: Finder) -> dict[str, Any]:
         "python": formula.to_python(),
         "training_mse": finder.fit.error,
         "noise": training.noise,
-        "ranges": ranges,
+        "ranges": dict(zip(formula.variables, _ranges(finder), strict=True)),
         "textbook": entry_of(finder, finder.textbook),
         "front": _front(finder),
     }

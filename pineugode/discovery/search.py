@@ -4,8 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
-from sympy import Expr
+from sympy import Add, Expr
 from torch import Tensor
 
 from pineugode.discovery import rules
@@ -15,12 +16,15 @@ from pineugode.discovery.moves import Moves
 from pineugode.discovery.refitting import refitted
 
 MAX_SIZE = 30
+_TRIES = 3  # of one shape, from different constants
 
 
 class Search:
-    def __init__(self, evidence: Evidence, box: Tensor, operators: str) -> None:
-        self.evidence, self._box = evidence, box
-        self._allows: Callable[[Expr], bool] = lambda term: rules.uses_only(operators, term)
+    def __init__(
+        self, evidence: Evidence, box: Tensor, operators: str, physics: list[Candidate]
+    ) -> None:
+        self.evidence, self._box, self._physics = evidence, box, physics
+        self._allows = partial(rules.uses_only, operators)
         self._moves = Moves(evidence, self._allows)
         self._pool: dict[object, Candidate] = {}
         self._tries: Counter[object] = Counter()
@@ -29,10 +33,13 @@ class Search:
         self._stood = 0
 
     @property
+    def least_error(self) -> float:
+        return min(candidate.error for candidate in self._pool.values()) + 1e-30
+
+    @property
     def price(self) -> float:
         """The fall in error, in m², that one unit of complexity must bring."""
-        evidence = self.evidence
-        error = min(candidate.error for candidate in self._pool.values())
+        evidence, error = self.evidence, self.least_error
         chance = 5 * error / evidence.independent
         unexplained = max(0, error - 1.3 * evidence.noise)
         # What a nearly exact law leaves over is the work of a simulator's steps or a file's
@@ -59,60 +66,96 @@ class Search:
         error = evidence.rest + float((misses - evidence.target).square().sum())
         self._pool[candidate.shape] = replace(candidate, error=error)
 
-    def consider(self, candidates: Iterable[Candidate]) -> None:
-        variables = self.evidence.variables
+    def consider(
+        self, candidates: Iterable[Candidate], rival: float | None = None
+    ) -> list[Candidate]:
+        """Refit each, and keep those near `rival`: by default, the best that is no more complex."""
+        kept = []
         for candidate in candidates:
             self._tries[candidate.shape] += 1
-            if self._tries[candidate.shape] > 2 or not self._is_allowed(candidate):
+            if self._tries[candidate.shape] > _TRIES or not self._is_allowed(candidate):
                 continue
-            fitted = refitted(candidate, self.evidence)
-            rival = self._pool.get(fitted.shape)
-            if (
-                fitted.error < (rival.error if rival else math.inf)
-                and self._is_allowed(fitted)
-                and rules.is_finite_on(self._box, variables, fitted.whole)
-            ):
-                self._pool[fitted.shape] = fitted
+            peers = [c.error for c in self._pool.values() if c.complexity <= candidate.complexity]
+            fitted = refitted(candidate, self.evidence, rival or min(peers, default=math.inf))
+            if fitted and self._is_law(fitted):
+                kept.append(fitted)
+                twin = self._pool.get(fitted.shape, fitted)
+                self._pool[fitted.shape] = min(fitted, twin, key=lambda c: c.error)
+        return kept
+
+    def build_up(self, start: Candidate, steps: int) -> None:
+        """Add, exchange and drop library terms greedily, which finds a law that is a plain sum."""
+        present = start
+        for _ in range(steps):
+            price, moves = self.price, self._moves
+            terms = [*moves.extended(present, price), *moves.exchanged(present, price)]
+            terms += [present.term - part for part in Add.make_args(present.term)]
+            found = self.consider(self._variants(present, terms), present.error)
+            best = min([present, *found], key=lambda c: self._promise(c, 0.08))
+            if best is present:
+                return
+            present = best
 
     def improve(self, expansions: int, progress: Callable[[str], None]) -> None:
         """Stops early once the best candidate has stood for a while."""
         for turn in range(expansions):
-            ranked = self.ranked()
+            ranked, price = self.ranked(), self.price
             if ranked[0].shape != self._best:
                 self._best, self._stood = ranked[0].shape, 0
             self._stood += 1
-            # Every other turn goes to a small law, which may grow in another direction.
-            if turn % 2:
-                ranked = sorted(self.front(lambda c: c.complexity), key=self._promise) + ranked
-            chosen = next(filter(self._is_new, ranked), None)
+            # Two turns in three go to smaller laws, which may grow in another direction.
+            if thrift := (0, 0.2, 0.45)[turn % 3]:
+                ranked.sort(key=partial(self._promise, thrift=thrift))
+            chosen = next((c for c in ranked if self._is_new(c, price)), None)
             if chosen is None or self._stood > expansions / 2:
                 return
             self._expanded.append(chosen)
-            terms = [*self._moves.simpler(chosen), *self._moves.richer(chosen, self.price)]
-            terms += self._moves.exchanged(chosen, self.price)
-            self.consider(chosen.with_term(term) for term in terms if _is_real(term))
+            moves = self._moves
+            terms = [*moves.simpler(chosen), *moves.extended(chosen, price)]
+            terms += [*moves.changed(chosen), *moves.exchanged(chosen, price)]
+            self.consider([*self._variants(chosen, terms), *self._on_other_physics(chosen)])
             progress(f"{self._tries.total()} formulas")
 
-    def _promise(self, candidate: Candidate) -> float:
-        excess = candidate.error - self.evidence.rest + self.price
-        return math.log(excess) + 0.25 * candidate.complexity
+    def _on_other_physics(self, candidate: Candidate) -> list[Candidate]:
+        """A free form may be known physics and one term in disguise."""
+        if candidate.physics:
+            return [
+                replace(base, term=candidate.term, origin=candidate.origin)
+                for base in self._physics
+            ]
+        summands = Add.make_args(candidate.term)
+        bases = [replace(base, origin=candidate.origin) for base in self._physics[:1]]
+        return [base.with_term(part) for base in bases for part in summands if part.free_symbols]
 
-    def _is_new(self, candidate: Candidate) -> bool:
+    def _variants(self, candidate: Candidate, terms: list[Expr]) -> list[Candidate]:
+        return [candidate.with_term(term) for term in terms if _is_real(term)]
+
+    def _promise(self, candidate: Candidate, thrift: float) -> float:
+        excess = candidate.error - self.evidence.rest
+        return (
+            math.log(max(excess, 0) + 1e-7 * self.evidence.signal + 1e-30)
+            + thrift * candidate.complexity
+        )
+
+    def _is_new(self, candidate: Candidate, price: float) -> bool:
         """Not if it is an expanded candidate with some idle part added."""
         return not any(
-            abs(candidate.error - old.error) <= 0.5 * self.price
+            abs(candidate.error - old.error)
+            <= 0.5 * price + 0.01 * (old.error - self.evidence.rest)
             and old.complexity <= candidate.complexity
             and old.physics == candidate.physics
             for old in self._expanded
         )
 
     def _is_allowed(self, candidate: Candidate) -> bool:
-        is_physical = all(value > 0 for _, value in candidate.named)
+        return _is_real(candidate.term) and self._allows(candidate.term)
+
+    def _is_law(self, fitted: Candidate) -> bool:
         return (
-            is_physical
-            and _is_real(candidate.term)
-            and candidate.size <= MAX_SIZE
-            and self._allows(candidate.term)
+            all(value > 0 for _, value in fitted.named)
+            and self._is_allowed(fitted)
+            and fitted.size <= MAX_SIZE
+            and rules.is_finite_on(self._box, self.evidence.variables, fitted.whole)
         )
 
 

@@ -1,6 +1,6 @@
 """Real rollouts of the best candidates, and the choice among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sympy import Symbol
 from torch import Tensor
@@ -13,7 +13,7 @@ from pineugode.discovery.candidates import Candidate
 from pineugode.discovery.evidence import values_at
 from pineugode.discovery.search import Search
 
-_FRONT, _BEST = 10, 4
+_FRONT, _BEST, _SIMPLER = 10, 4, 5
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Judge:
     def fitted(self, candidate: Candidate, start: dict[Symbol, float], after: Fit | None) -> Fit:
         """To the training rollouts, unless that would put a pole into the box."""
         template, bounds = candidate.parts[0], bounds_of(textbook_law(self.training))
-        fit = self.training.fit(template, start, bounds=bounds, after=after, iterations=10)
+        fit = self.training.fit(template, start, bounds=bounds, after=after, iterations=8)
         law = candidate.with_constants(fit.constants, 0).whole
         if rules.is_finite_on(self.box, self.training.VARIABLES, law):
             return fit
@@ -51,23 +51,31 @@ class Judge:
         return Finalist(candidate, fit, collisions)
 
     def finalists(self, search: Search, like: Finalist) -> list[Finalist]:
-        """Of the front of size and error, and of those that are best for their complexity."""
-        evidence, best = search.evidence, search.ranked()[:_BEST]
+        """The best for their complexity, those just simpler, and a spread of the smaller ones."""
+        evidence, ranked = search.evidence, search.ranked()
         front = search.front(lambda candidate: candidate.size)
-        shortlist = {c.shape: c for c in [*(front[k] for k in spread(len(front), _FRONT)), *best]}
+        simpler = [
+            c for c in search.front(lambda c: c.complexity) if c.complexity < ranked[0].complexity
+        ]
+        shortlist = [*ranked[:_BEST], *simpler[-_SIMPLER:]]
+        shortlist += [front[k] for k in spread(len(front), _FRONT)]
         finalists = []
-        for candidate in shortlist.values():
+        for candidate in {c.shape: c for c in shortlist}.values():
             values = values_at(evidence.points, evidence.variables, *candidate.parts)
-            constants = candidate.parts[1] | evidence.others(values)
+            constants, error = candidate.parts[1] | evidence.others(values), candidate.error
             # A crowd's evidence is its rollouts already, and fitting those again is slow.
             if not self.training.HAS_OWN_UNKNOWNS:
-                constants = self.fitted(candidate, constants, None).constants
-            finalists.append(self.finalist(candidate, constants, like))
+                _, constants, error, *_ = self.fitted(candidate, constants, None)
+            finalists.append(self.finalist(replace(candidate, error=error), constants, like))
         return finalists
 
 
-def chosen(finalists: list[Finalist], price: float, most_collisions: int) -> Finalist:
-    """A more complex law must be worth its price on the training data, and validate better too."""
+def chosen(finalists: list[Finalist], relative_price: float, most_collisions: int) -> Finalist:
+    """A more complex law must be worth its price on the training data, and validate better too.
+
+    The price of a unit of complexity is a share of the least training error.
+    """
+    price = relative_price * min(finalist.candidate.error for finalist in finalists)
 
     def cost(finalist: Finalist) -> float:
         return finalist.candidate.error + price * finalist.candidate.complexity

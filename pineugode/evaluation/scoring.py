@@ -49,7 +49,7 @@ def best_calibrated(law: type[Law], dataset: Dataset) -> Law:
 
 
 def compare(model: Forecaster, dataset: Dataset, split: str) -> dict[str, Any]:
-    """Score a model and its law beside constant velocity and a fresh calibration of the textbook law."""
+    """Score a model and its law beside constant velocity and a fresh fit of the textbook law."""
     if model.timing != dataset.timing:
         raise ValueError(f"the model has {model.timing}, but {dataset.name} has {dataset.timing}")
     windows = dataset.windows(split)

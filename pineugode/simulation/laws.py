@@ -9,6 +9,7 @@ from typing import Any
 from pineugode.formulas import CAR_VARIABLES, PAIR_VARIABLES, Formula
 from pineugode.formulas.reading import names_in
 from pineugode.models import CrowdModel, PlatoonModel, load, storage
+from pineugode.names import LAW_FILE
 from pineugode.physics import IDM, CarLaw, Law, PairLaw, SocialForce
 from pineugode.simulation import limits, walkers
 from pineugode.simulation.drivers import Drivers, formula_drivers, network_drivers
@@ -17,7 +18,6 @@ from pineugode.simulation.walkers import ForceWalkers, NetworkWalkers, Walkers
 
 AnyLaw = str | Path | Formula | Law | PlatoonModel | CrowdModel | Mapping[str, Any]
 
-LAW_FILE = "law.json"
 BUILT_IN = {
     "idm": {
         "name": IDM.NAME,
@@ -64,9 +64,9 @@ def _opened(law: str | Path, changes: Mapping[str, float], in_scene: bool) -> An
     # Path.exists would raise for a formula that is too long to be a file's name.
     if law and os.path.exists(law):  # noqa: PTH110
         path = Path(law)
-        if (path / storage.DESCRIPTION).is_file():
-            return load(path)
         if path.is_dir() and not (path / LAW_FILE).is_file():
+            if (path / storage.DESCRIPTION).is_file():
+                return load(path)
             raise ValueError(f"{path} holds neither {storage.DESCRIPTION} nor {LAW_FILE}")
         return json_object(path / LAW_FILE if path.is_dir() else path)
     unknown = f"there is no file or law {str(law)[:80]!r}; give {_CHOICES}"

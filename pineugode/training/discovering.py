@@ -7,7 +7,8 @@ from pineugode.calibration.report import FORMAT
 from pineugode.data import open_dataset
 from pineugode.discovery.report import forecaster_of
 from pineugode.models import storage
-from pineugode.training.runs import LAW, trained
+from pineugode.names import LAW_FILE
+from pineugode.training.runs import trained
 
 # The network only has to show the engine a shape.
 _STEPS = 900
@@ -55,5 +56,5 @@ def discover(
         **{key: record[key] for key in shared},
     }
     if folder:
-        storage.write_together(folder, {**run.files(), LAW: storage.as_json(report)})
+        storage.write_together(folder, {**run.files(), LAW_FILE: storage.as_json(report)})
     return report

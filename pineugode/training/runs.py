@@ -16,13 +16,13 @@ from pineugode.data import Dataset, open_dataset
 from pineugode.discovery import SearchOptions
 from pineugode.evaluation import compare, score
 from pineugode.models import CrowdModel, PlatoonConfig, PlatoonModel, storage
-from pineugode.names import MODELS
+from pineugode.names import LAW_FILE, LAW_PICTURE, MODELS
 from pineugode.training.law_loop import LawLoop
 from pineugode.training.settings import default_settings
 from pineugode.training.trainer import fit
 
 FORMAT = 1
-RECORD, LAW = "run.json", "law.json"
+RECORD = "run.json"
 
 
 class Run(NamedTuple):
@@ -61,7 +61,8 @@ def train(
         raise ValueError(f"unknown model {model!r}; choose from {', '.join(MODELS)}")
     run = trained(open_dataset(dataset, data), Path(out), overwrite, encoder, progress, settings)
     storage.write_together(Path(out), run.files())
-    (Path(out) / LAW).unlink(missing_ok=True)  # an earlier run's
+    for name in (LAW_FILE, LAW_PICTURE):  # of a run that this one replaces
+        (Path(out) / name).unlink(missing_ok=True)
     return run.record
 
 
@@ -127,7 +128,7 @@ def evaluate(
 
 def claim(folder: Path, overwrite: bool) -> None:
     """Fail now, and not after training, if a run cannot be saved in `folder`."""
-    names = (storage.DESCRIPTION, storage.WEIGHTS, RECORD, LAW)
+    names = (storage.DESCRIPTION, storage.WEIGHTS, RECORD, LAW_FILE, LAW_PICTURE)
     if not overwrite and any((folder / name).exists() for name in names):
         raise FileExistsError(f"{folder} already holds a run; choose another folder, or overwrite")
     folder.mkdir(parents=True, exist_ok=True)

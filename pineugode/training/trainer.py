@@ -50,8 +50,8 @@ def fit(
     model.to(settings.device).train()
     model.adapt(_draw(training, 1024, settings)[0])
     network = [p for name, p in model.named_parameters() if not name.startswith("law.")]
-    optimisers = [torch.optim.AdamW(network, settings.learning_rate, fused=True)]
-    optimisers.append(_law_optimiser(model.law))
+    adam = torch.optim.AdamW(network, settings.learning_rate, fused=True)
+    optimisers = [adam, _law_optimiser(model.law)]
     outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
     searches = loop.steps(settings.steps) if loop else set()
     best_state, sound_law, recent = None, copy.deepcopy(model.law.state_dict()), []
