@@ -19,7 +19,10 @@ def test_help_does_not_import_torch():
 
 def test_train_then_evaluate(tmp_path, capsys):
     run = str(tmp_path / "run")
-    assert main(["train", "idm", "--model", "pi-neugode", "--steps", "5", "--out", run]) == 0
+    assert (
+        main(["train", "idm", "--model", "pi-neugode", "--steps=5", "--effort=0.05", "--out", run])
+        == 0
+    )
     printed = capsys.readouterr()
     assert "validation" in printed.out
     assert "5/5" in printed.err
@@ -37,7 +40,11 @@ def test_demo(tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert [report["dataset"] for report in result["reports"]] == ["idm", "social-force"]
     assert sorted(tmp_path.glob("*.png")) == sorted(map(Path, result["pictures"]))
-    assert [imread(picture).std() > 0.05 for picture in result["pictures"]] == [True] * 4
+    assert [imread(picture).std() > 0.05 for picture in result["pictures"]] == [True] * 6
+    for report in result["reports"]:
+        found = {name: report["found_law"]["constants"][name] for name in report["true_constants"]}
+        assert found == pytest.approx(report["true_constants"], rel=0.01)
+        assert report["found_law"]["term"] == "0"
     true_rows = [
         line.split() for line in text.of_demo(result).splitlines() if line.startswith("true")
     ]
@@ -52,6 +59,10 @@ def test_demo(tmp_path, capsys):
         ("train idm --beta nan --out", "beta must be"),
         ("train idm --device abacus --out", "cannot use the device"),
         ("train social-force --no-encoder --out", "only the platoon model"),
+        ("train idm --effort 0 --out", "effort must be positive"),
+        ("discover idm --searches 0 --out", "at least one search"),
+        ("discover missing.csv --out", "no such file"),
+        ("calibrate social-force --per-driver --out", "has no drivers"),
         ("evaluate", "has no model.json"),
     ],
 )

@@ -17,7 +17,7 @@ EXAMPLES = [
 def test_the_examples_run(code, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     if "runs/crowd" in code:
-        pineugode.train("social-force", "runs/crowd", steps=1, progress=False)
+        pineugode.train("social-force", "runs/crowd", steps=1, searches=0, progress=False)
     exec(code, {})
     printed = capsys.readouterr().out
     assert printed or any(tmp_path.rglob("model.json"))

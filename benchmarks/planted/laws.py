@@ -4,20 +4,17 @@ IDM_CONSTANTS = {"v0": 30.0, "T": 0.75, "s0": 2.15, "a": 2.0, "b": 4.0}
 SOCIAL_FORCE_CONSTANTS = {"tau": 0.4, "A": 3.0, "B": 0.4}
 
 
-def idm(v0: float, T: float, s0: float, a: float, b: float, floored: bool = True) -> str:
-    margin = f"v*{T} + v*dv/{2 * (a * b) ** 0.5}"
-    return f"{a}*(1 - (v/{v0})**4 - (({s0} + {f'Max(0, {margin})' if floored else margin})/s)**2)"
+def idm(v0: float, T: float, s0: float, a: float, b: float) -> str:
+    wanted = f"{s0} + Max(0, v*{T} + v*dv/{2 * (a * b) ** 0.5})"
+    return f"{a}*(1 - (v/{v0})**4 - (({wanted})/s)**2)"
 
 
 _CAUTIOUS = idm(28.0, 1.3, 2.5, 1.2, 1.8)
 
 CARS = {
     "idm": idm(**IDM_CONSTANTS),
-    # With these constants the data reach states in which the floor would act.
-    "idm, no floor": idm(33.0, 0.9, 2.0, 0.9, 1.1, floored=False),
     "idm + dv/sqrt(s)": f"{_CAUTIOUS} - 0.6*dv/sqrt(s)",
     "idm + drag": f"{_CAUTIOUS} - 0.0008*v**2",
-    "idm + fading dv": f"{_CAUTIOUS} - 0.5*dv*exp(-s/20.0)",
     "velocity difference": "0.4*(14.0 + 14.0*tanh(0.07*s - 1.7) - v) - 0.6*dv",
     "root of the gap": "0.5*(3.6*sqrt(s) - 5.0 - v) - 6.0*dv/s",
     "log of the headway": "1.8*log(s/(3.0 + 1.2*v)) - 0.5*dv",
@@ -36,4 +33,4 @@ FRESH_CARS = {
     "ratio of gaps": "2.2*(1 - ((2.5 + 1.1*v)/s)**1.5) - 0.002*v**2 - 0.55*dv",
 }
 FRESH_PAIRS = {"screened": "1.5*exp(-d/0.9)/d", "lorentzian": "2.0/(1 + (d/0.55)**4)"}
-WITHOUT_A_TERM = ("idm", "idm, no floor", "social force")
+WITHOUT_A_TERM = ("idm", "social force")

@@ -59,7 +59,7 @@ def textbook_physics(variables: tuple[Symbol, ...]) -> list[Candidate]:
     for name, text in texts.items():
         template = read(text, [*map(str, variables), *start])
         named = tuple((Symbol(k), x) for k, x in start.items() if template.has(Symbol(k)))
-        physics = Physics(name, template, 2.5 * len(named) + 0.6 * ("floor" in name))
+        physics = Physics(name, template, 2.4 * len(named) + 0.6 * ("floor" in name))
         candidates.append(Candidate(sympy.S.Zero, name, physics, named))
     return candidates
 

@@ -14,7 +14,7 @@ from pineugode.data import Batch, CrowdBatch, PlatoonBatch, Timing, Windows
 from pineugode.data.history import filled, last_velocity
 from pineugode.data.platoons import CAR_LENGTH
 
-_WINDOWS, _POINTS = 500, 1000
+WINDOWS, _POINTS = 500, 1000
 _NEAR = 3.0  # m
 
 Predict = Callable[[Batch], Tensor]
@@ -23,7 +23,7 @@ Predict = Callable[[Batch], Tensor]
 @torch.no_grad()
 def read_out(predict: Predict, windows: Windows, device: str, seed: int) -> tuple[Tensor, Tensor]:
     """Points as [points, variables], and the value at each, in float64 on the CPU."""
-    batch = windows.batch(spread(len(windows), _WINDOWS), device)[0]
+    batch = windows.batch(spread(len(windows), WINDOWS), device)[0]
     random = np.random.default_rng(seed)
     if isinstance(batch, PlatoonBatch):
         table = _accelerations(predict, batch, windows.timing)

@@ -11,6 +11,7 @@ from pineugode.formulas.reading import MAX_EXPONENT
 
 _KNOTS = 13
 _NEAREST = 0.01  # m
+_HUGE = 1e20  # the kernels' exp saturates instead of overflowing
 
 
 def uses_only(operators: str, term: Expr) -> bool:
@@ -37,7 +38,7 @@ def wider_box(variables: tuple[Symbol, ...], visited: Tensor) -> Tensor:
 
 def is_finite_on(box: Tensor, variables: tuple[Symbol, ...], law: Expr) -> bool:
     """Also between the knots: a divisor that changes sign has a pole there."""
-    if not values_at(box, variables, *apart(law)).isfinite().all():
+    if not (values_at(box, variables, *apart(law)).abs() < _HUGE).all():
         return False
     divisors = [power.base for power in law.atoms(sympy.Pow) if power.exp.is_negative]
     signs = (values_at(box, variables, *apart(divisor)).sign() for divisor in divisors)

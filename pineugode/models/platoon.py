@@ -51,19 +51,14 @@ class PlatoonModel(Forecaster):
         self.centre, self.spread = following.mean(0), following.std(0).clamp(min=0.1)
 
     def forward(self, batch: PlatoonBatch) -> Tensor:
-        state = batch.initial_state(self.timing)
-        # The scaling folds into the first layer, so the kernel takes plain SI units.
-        input_weight = self.input.weight / self.spread
-        input_bias = self.input.bias - input_weight @ self.centre
+        state, traits = batch.initial_state(self.timing), None
         if self.config.encoder:
             code = self._encode(batch)
-            state = state + code[:, :2]
-            input_bias = input_bias + self.character(code[:, 2:])
-        later_layers = (*self.hidden.parameters(), *self.output.parameters())
+            state, traits = state + code[:, :2], code[:, 2:]
         path = ops.neural_platoon_rollout(
             state,
             batch.leader_path(self.timing),
-            ops.DriverWeights(input_weight, input_bias, *later_layers),
+            self.driver_weights(traits),
             self.timing.forecast_times,
             leader_step=self.dt,
             sizes=batch.sizes,
@@ -71,6 +66,14 @@ class PlatoonModel(Forecaster):
             solver=ops.Solver("euler", self.dt),
         )
         return path[..., :1].transpose(0, 1)
+
+    def driver_weights(self, traits: Tensor | None) -> ops.DriverWeights:
+        """The scaling folds into the first layer, so that the kernel takes plain SI units."""
+        weight = self.input.weight / self.spread
+        bias = self.input.bias - weight @ self.centre
+        if traits is not None:
+            bias = bias + self.character(traits)
+        return ops.DriverWeights(weight, bias, *self.hidden.parameters(), *self.output.parameters())
 
     def _following(self, batch: PlatoonBatch) -> Tensor:
         """[followers, 3]: gap, speed and closing speed at the last observed step."""

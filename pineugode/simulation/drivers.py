@@ -44,13 +44,10 @@ def formula_drivers(formula: Formula, description: dict[str, Any], step: float |
 @torch.no_grad()
 def network_drivers(model: PlatoonModel, step: float | None) -> Drivers:
     """Each driver has the traits of one who cruises steadily at the training data's mean state."""
-    weight = model.input.weight / model.spread
-    bias = model.input.bias - weight @ model.centre
+    traits = None
     if model.config.encoder:
-        typical = model.encoder(bias.new_zeros(3 + 2 * (model.timing.observed - 1)))
-        bias = bias + model.character(typical[2:])
-    layers = (weight, bias, *model.hidden.parameters(), *model.output.parameters())
-    weights = ops.DriverWeights(*(layer.detach().float().cpu() for layer in layers))
+        traits = model.encoder(model.centre.new_zeros(3 + 2 * (model.timing.observed - 1)))[2:]
+    weights = ops.DriverWeights(*(x.detach().float().cpu() for x in model.driver_weights(traits)))
 
     def acceleration(gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
         seen = torch.stack([gap, speed, closing], -1)

@@ -9,6 +9,7 @@ import pineugode
 def test_the_seed_decides_the_weights_and_the_test_files_do_not(made_up_eth_ucy, tmp_path):
     def weights(seed):
         options = {"steps": 3, "seed": seed, "overwrite": True, "progress": False}
+        options |= {"searches": 1, "effort": 0.05}
         pineugode.train("eth-ucy/zara1", tmp_path / "run", data=made_up_eth_ucy, **options)
         return (tmp_path / "run" / "model.safetensors").read_bytes()
 
@@ -21,7 +22,7 @@ def test_the_seed_decides_the_weights_and_the_test_files_do_not(made_up_eth_ucy,
 
 def test_a_report_says_what_it_scored(made_up_eth_ucy, tmp_path):
     run = tmp_path / "run"
-    record = pineugode.train("eth-ucy/hotel", run, data=made_up_eth_ucy, steps=2, progress=False)
+    record = pineugode.train("eth-ucy/hotel", run, data=made_up_eth_ucy, steps=2, searches=0)
     report = pineugode.evaluate(run)
     content = (made_up_eth_ucy / "eth_ucy" / "biwi_hotel.txt").read_bytes()
     assert report["files"] == {"biwi_hotel.txt": hashlib.sha256(content).hexdigest()}
@@ -31,7 +32,7 @@ def test_a_report_says_what_it_scored(made_up_eth_ucy, tmp_path):
 
 
 def test_a_run_is_not_overwritten_unasked(tmp_path):
-    pineugode.train("idm", tmp_path, steps=1, progress=False)
+    pineugode.train("idm", tmp_path, steps=1, searches=0, progress=False)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     with pytest.raises(FileExistsError, match="already holds a run"):
         pineugode.train("idm", tmp_path, steps=1, seed=1)
@@ -44,7 +45,7 @@ def test_a_run_is_not_overwritten_unasked(tmp_path):
 @pytest.mark.parametrize("dataset", ["idm", "eth-ucy/zara1"])
 def test_a_model_trained_on_a_gpu_scores_the_same_on_the_cpu(dataset, made_up_eth_ucy, tmp_path):
     record = pineugode.train(
-        dataset, tmp_path / "run", data=made_up_eth_ucy, steps=20, device="cuda"
+        dataset, tmp_path / "run", data=made_up_eth_ucy, steps=20, effort=0.05, device="cuda"
     )
     scores = pineugode.evaluate(tmp_path / "run", split="validation")["scores"]["model"]
     assert record["backend"] == "cuda"
