@@ -141,14 +141,6 @@ class CarStretches(Stretches):
 
         return misses
 
-    def collisions(self, fit: Fit) -> int:
-        """How many rollouts run into the car ahead, where the recording does not."""
-        gap = self.states()[0][..., 0]
-        values = torch.tensor(list(fit.constants.values()))
-        misses = self.rollouts(fit.template, tuple(fit.constants))(values)
-        collides = (misses >= gap[:, self.every :: self.every]).any(1)
-        return int((collides & (gap > 3 * self.noise).all(1)).sum())
-
     def _clusters(self) -> Tensor:
         """Drivers; or, where they are too few to resample, each one's half minutes."""
         if len(self.driver.unique()) >= 10:

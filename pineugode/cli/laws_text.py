@@ -32,11 +32,12 @@ def of_discovery(report: Report) -> str:
         f"Searched {report['dataset']} with {report['engine'] or 'no engine'} "
         f"in {report['seconds']:.0f} s."
     )
-    front = [f"  size  {'validation MSE':16}{'rational  ' * ('assessment' in report)}formula"]
+    is_car = report["kind"] == "platoon"
+    front = [f"  size  {'validation MSE':16}{'rational  crashes  ' * is_car}formula"]
     for entry in report["front"]:
         cells = f"{'*' * entry['chosen']:1}{entry['size']:5}  {entry['validation_mse']:<16.4g}"
-        if "assessment" in entry:
-            cells += f"{'yes' if entry['assessment']['rational'] else 'no':10}"
+        if is_car:
+            cells += f"{'yes' if entry['assessment']['rational'] else 'no':10}{entry['crashes']:<9}"
         front.append(cells + entry.get("pair_force", entry["formula"]))
     files = f"The run is in {report['run']}, and its plot is {report['plot']}."
     return "\n\n".join([heading, of_found_law(report), "\n".join(front), *notes_of(report), files])
@@ -51,7 +52,9 @@ def of_found_law(law: Report) -> str:
         rows["constants"] = ", ".join(f"{k} = {x:.4g}" for k, x in law["constants"].items())
     rival = f"{textbook['physics']} has {textbook['validation_mse']:.4g}"
     rows["validation MSE"] = f"{law['validation_mse']:.4g} m^2; {rival}"
-    rows |= verdicts(law["assessment"]) if "assessment" in law else {}
+    if "assessment" in law:
+        rows |= verdicts(law["assessment"])
+        rows["crash test"] = f"{law['crashes']} crashes" if law["crashes"] else "passed"
     lines = [f"Found law: dv/dt = {law['formula']}", *(f"  {k:22}{x}" for k, x in rows.items())]
     return "\n".join([*lines, *_stepping(law)])
 

@@ -5,17 +5,16 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from pineugode.calibration.cars import CarStretches
 from pineugode.calibration.stretches import Fit
 from pineugode.calibration.textbook import bounds_of, stretches_of, textbook_fit
 from pineugode.data import Dataset
-from pineugode.discovery import library, rules
+from pineugode.discovery import library
 from pineugode.discovery.engines import Engine
 from pineugode.discovery.evidence import evidence_of
 from pineugode.discovery.options import SearchOptions
 from pineugode.discovery.proposals import proposals
 from pineugode.discovery.search import Search
-from pineugode.discovery.selection import Finalist, Judge, chosen
+from pineugode.discovery.selection import Finalist, Judge, chosen, safest
 from pineugode.physics import SocialForce
 
 # By the number of variables.
@@ -38,16 +37,13 @@ class Finder:
         self._search: Search | None = None
         training = stretches_of(dataset, dataset.recordings("train"), options.effort)
         validation = stretches_of(dataset, dataset.recordings("validation"), options.effort / 3)
-        self.visited = training.visited()
-        if len(self.visited) < 20:
-            raise ValueError("too few agents come near each other to find a law")
-        self.judge = Judge(training, validation, rules.wider_box(training.VARIABLES, self.visited))
+        self.judge = Judge(training, validation)
         self.fit: Fit = textbook_fit(training)
         self._physics = [
             candidate.with_constants(dict(candidate.named) | self.fit.constants, 0)
             for candidate in library.textbook_physics(training.VARIABLES)
         ]
-        self.textbook = self.choice = self.judge.finalist(self._physics[0], self.fit.constants)
+        self.textbook = self.choice = self.judge.finalist(self._physics[0], *self.fit[1:3])
         self.finalists = [self.textbook]
         self._pliable: Fit | None = None
         self._is_settled = False
@@ -72,13 +68,18 @@ class Finder:
         search.improve(max(1, round(_EXPANSIONS[len(variables)] * options.effort)), progress)
         progress("validating")
         self.finalists = self.judge.finalists(search, self.choice)
-        best = chosen(self.finalists, search.price / search.least_error, self.textbook.collisions)
+        eligible = self.finalists
+        if self.judge.is_of_cars and search.is_rough:
+            self.finalists += [self.textbook] * (options.form != "free")
+            eligible = safest(self.finalists, self.textbook)
+        best = chosen(eligible, search.price / search.least_error)
         self._is_settled = best.candidate.shape == self.choice.candidate.shape
         self._adopt(best)
 
     def validated(self, finalist: Finalist) -> Finalist:
         """An earlier finalist, under the present stepping."""
-        return self.judge.finalist(finalist.candidate, finalist.validation.constants, finalist)
+        candidate, constants = finalist.candidate, finalist.validation.constants
+        return self.judge.finalist(candidate, constants, candidate.error, finalist)
 
     def _current_search(self) -> Search:
         """The evidence is built again whenever the law that it is exact for has changed."""
@@ -86,18 +87,16 @@ class Finder:
             return self._search
         judge, old, form = self.judge, self._search, self.options.form
         evidence = evidence_of(judge.training, self._reference())
-        search = Search(
-            evidence, judge.box, self.options.operators, self._physics * (form != "free")
-        )
+        physics = self._physics if form != "free" else []
+        search = Search(evidence, judge.box, self.options.operators, physics)
         starts = []
-        if form != "free":
-            search.include(self._physics[0])
-            starts += search.consider(self._physics, math.inf)[:1]
+        if physics:
+            search.include(physics[0])
+            starts += search.consider(physics, math.inf)[:1]
         if form != "term":
             forms = search.consider(library.textbook_forms(evidence.variables), math.inf)
-            starts += sorted(forms, key=lambda c: c.error)[
-                : math.ceil(_STARTS * self.options.effort)
-            ]
+            count = math.ceil(_STARTS * self.options.effort)
+            starts += sorted(forms, key=lambda candidate: candidate.error)[:count]
         for start in [] if old else starts:
             search.build_up(start, _BUILDING_STEPS)
         if old:
@@ -108,7 +107,7 @@ class Finder:
     def _reference(self) -> Fit:
         """Crowds scatter chaotically, so their evidence holds only close to the true law."""
         training = self.judge.training
-        if not self._search and not isinstance(training, CarStretches):
+        if not self._search and not self.judge.is_of_cars:
             template, neutral = library.pliable_push()
             start, bounds = self.fit.constants | neutral, bounds_of(SocialForce)
             self._pliable = training.fit(
@@ -119,17 +118,9 @@ class Finder:
     def _adopt(self, best: Finalist) -> None:
         judge, candidate = self.judge, best.candidate
         self.fit = judge.fitted(candidate, best.validation.constants, self._reference())
-        if isinstance(judge.training, CarStretches) and isinstance(judge.validation, CarStretches):
-            stepped = judge.training.as_stepped_for(self.fit)
-            if stepped.stepping != judge.training.stepping:
-                judge.training, judge.validation = (
-                    stepped,
-                    judge.validation.stepped(stepped.stepping),
-                )
-                self.fit, self._is_settled = (
-                    judge.fitted(candidate, self.fit.constants, None),
-                    False,
-                )
-                self.textbook = judge.finalist(self._physics[0], textbook_fit(stepped).constants)
-        self.choice = judge.finalist(candidate, self.fit.constants, best)
+        if judge.restep(self.fit):
+            self._is_settled = False
+            self.fit = judge.fitted(candidate, self.fit.constants)
+            self.textbook = judge.finalist(self._physics[0], *textbook_fit(judge.training)[1:3])
+        self.choice = judge.finalist(candidate, *self.fit[1:3], best)
         self.finalists = [self.choice if other is best else other for other in self.finalists]

@@ -14,7 +14,6 @@ from pineugode.discovery.selection import Finalist
 from pineugode.formulas import Formula
 from pineugode.formulas.expressions import as_text, rounded
 from pineugode.physics import Law, law_of
-from pineugode.physics.traffic import assess
 
 _DIGITS = 6
 
@@ -53,21 +52,15 @@ def entry_of(finder: Finder, finalist: Finalist) -> dict[str, Any]:
         "origin": finalist.candidate.origin,
         "validation_mse": finalist.validation.error,
     }
-    if isinstance(finder.judge.training, CarStretches):
-        (*_, widest), (*_, fastest), _ = _ranges(finder)
-        entry["collisions"] = finalist.collisions
-        entry["assessment"] = assess(formula, top_speed=fastest, gaps=(0.5, max(2 * widest, 10)))
+    if finalist.assessment:
+        entry |= {"crashes": finalist.crashes, "assessment": finalist.assessment}
     return entry
-
-
-def _ranges(finder: Finder) -> list[list[float]]:
-    """Each variable's median, between the ends of its central 99%."""
-    return finder.visited.quantile(torch.tensor([0.005, 0.5, 0.995]), dim=0).T.tolist()
 
 
 def report_of(finder: Finder) -> dict[str, Any]:
     training, formula = finder.judge.training, formula_of(finder, finder.choice)
     report = entry_of(finder, finder.choice)
+    ranges = finder.judge.visited.quantile(torch.tensor([0.005, 0.5, 0.995]), dim=0).T
     if isinstance(training, CarStretches):
         report["stepping"] = training.stepping
     else:
@@ -78,7 +71,7 @@ def report_of(finder: Finder) -> dict[str, Any]:
         "python": formula.to_python(),
         "training_mse": finder.fit.error,
         "noise": training.noise,
-        "ranges": dict(zip(formula.variables, _ranges(finder), strict=True)),
+        "ranges": dict(zip(formula.variables, ranges.tolist(), strict=True)),
         "textbook": entry_of(finder, finder.textbook),
         "front": _front(finder),
     }

@@ -24,8 +24,8 @@ class Search:
         self, evidence: Evidence, box: Tensor, operators: str, physics: list[Candidate]
     ) -> None:
         self.evidence, self._box, self._physics = evidence, box, physics
-        self._allows = partial(rules.uses_only, operators)
-        self._moves = Moves(evidence, self._allows)
+        self.allows = partial(rules.uses_only, operators)
+        self._moves = Moves(evidence, self.allows)
         self._pool: dict[object, Candidate] = {}
         self._tries: Counter[object] = Counter()
         self._expanded: list[Candidate] = []
@@ -37,11 +37,19 @@ class Search:
         return min(candidate.error for candidate in self._pool.values()) + 1e-30
 
     @property
+    def is_rough(self) -> bool:
+        """Whether even the best law misses a fifth of what happens, as it does for real drivers."""
+        return self._unexplained > 0.2**2 * self.evidence.signal
+
+    @property
+    def _unexplained(self) -> float:
+        return max(0, self.least_error - 1.3 * self.evidence.noise)
+
+    @property
     def price(self) -> float:
         """The fall in error, in m², that one unit of complexity must bring."""
-        evidence, error = self.evidence, self.least_error
-        chance = 5 * error / evidence.independent
-        unexplained = max(0, error - 1.3 * evidence.noise)
+        evidence, unexplained = self.evidence, self._unexplained
+        chance = 5 * self.least_error / evidence.independent
         # What a nearly exact law leaves over is the work of a simulator's steps or a file's
         # digits. A real term would remove most of it.
         artefact = 0.1 * min(unexplained, 0.05**2 * evidence.signal) + 1e-7 * evidence.signal
@@ -131,11 +139,8 @@ class Search:
         return [candidate.with_term(term) for term in terms if _is_real(term)]
 
     def _promise(self, candidate: Candidate, thrift: float) -> float:
-        excess = candidate.error - self.evidence.rest
-        return (
-            math.log(max(excess, 0) + 1e-7 * self.evidence.signal + 1e-30)
-            + thrift * candidate.complexity
-        )
+        excess = max(candidate.error - self.evidence.rest, 0) + 1e-7 * self.evidence.signal
+        return math.log(excess + 1e-30) + thrift * candidate.complexity
 
     def _is_new(self, candidate: Candidate, price: float) -> bool:
         """Not if it is an expanded candidate with some idle part added."""
@@ -148,7 +153,7 @@ class Search:
         )
 
     def _is_allowed(self, candidate: Candidate) -> bool:
-        return _is_real(candidate.term) and self._allows(candidate.term)
+        return _is_real(candidate.term) and self.allows(candidate.term)
 
     def _is_law(self, fitted: Candidate) -> bool:
         return (

@@ -13,8 +13,9 @@ from matplotlib.image import imread
 import pineugode
 from pineugode.cli import main
 from pineugode.data import open_dataset
-from pineugode.discovery import rules
+from pineugode.discovery import rules, safety
 from pineugode.discovery.engines import Engine
+from pineugode.formulas.expressions import apart
 from pineugode.formulas.reading import read
 from pineugode.physics import IDM, CarLaw, PairLaw
 from pineugode.training import law_loop
@@ -139,6 +140,27 @@ def test_a_law_that_validates_worse_is_not_kept(tmp_path, monkeypatch):
     report = pineugode.discover("mixed", form="term", **QUICK)
     assert report["validation_mse"] <= report["textbook"]["validation_mse"] * 1.001
     assert error_beyond(report["formula"], idm_and_term) > 0.01
+
+
+def test_the_crash_test_tells_safe_laws_from_others():
+    def crashes(text):
+        return safety.crashes(*apart(read(text, ["s", "v", "dv"])), top_speed=25.0)
+
+    assert crashes("-6.5") == 0 < crashes("-4.0") < crashes("-0.5*dv") < crashes("1.0")
+    assert crashes(str(IDM.formula_with(IDM_CONSTANTS))) == 0
+
+
+def test_a_rough_law_is_guarded_and_an_exact_one_is_not(tmp_path):
+    def found(gap_at_rest):
+        def law(s, v, dv):
+            return 0.08 * (s - gap_at_rest - 1.5 * v) - 0.6 * dv
+
+        return pineugode.discover(write_platoons(tmp_path / "a.csv", law, noise=0.02), **QUICK)
+
+    exact, rough = found(8), found(np.random.default_rng(0).uniform(3, 25, (3, 12)))
+    assert exact["crashes"] > 0 == rough["crashes"]
+    assert exact["size"] == 6
+    assert rough["validation_mse"] <= rough["textbook"]["validation_mse"]
 
 
 def test_training_goes_on_when_the_engine_dies(other_law, tmp_path, monkeypatch, capsys):
