@@ -8,6 +8,8 @@ from pineugode.calibration.shooting import best_move
 RESAMPLES = 1000
 LEVEL = 0.95
 FEWEST_CLUSTERS = 4
+# A constant is open if misses of this many metres would leave it uncertain by that share.
+_RESOLUTION, _VAGUEST = 0.01, 0.1
 
 
 def bootstrap(
@@ -33,4 +35,11 @@ def bootstrap(
     # At a bound the fit's own step is not zero.
     moves -= best_move(summed.sum(0), 0, every)
     ends = moves.quantile(moves.new_tensor([(1 - LEVEL) / 2, (1 + LEVEL) / 2]), dim=0)
-    return (constants * ends.exp()).clamp(*bounds).T
+    return torch.where(is_open(grams), bounds, (constants * ends.exp()).clamp(*bounds)).T
+
+
+def is_open(grams: Tensor) -> Tensor:
+    """For each constant, whether the data leave it open. Resamples of such data all agree."""
+    curvature = grams.sum(0)[:-1, :-1]
+    ridge = 1e-12 * (1 + curvature.trace()) * torch.eye(len(curvature))
+    return _RESOLUTION * (curvature + ridge).inverse().diagonal().sqrt() > _VAGUEST

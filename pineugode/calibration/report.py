@@ -11,6 +11,7 @@ from torch import Tensor
 from pineugode.calibration import drivers, intervals
 from pineugode.calibration.cars import CarStretches
 from pineugode.calibration.crowds import CrowdStretches
+from pineugode.calibration.stretches import Fit
 from pineugode.calibration.textbook import bounds_of, stretches_of, textbook_fit, textbook_law
 from pineugode.data import open_dataset
 
@@ -70,7 +71,7 @@ def calibrate(
         "stretches": len(stretches),
         "clusters": len(cluster.unique()),
         **more,
-        "notes": [*source.notes, *_warnings(names, values, bounds, pooled["intervals"])],
+        "notes": [*source.notes, *_warnings(fit, bounds, pooled["intervals"])],
         "seconds": round(time.perf_counter() - started, 1),
     }
 
@@ -82,9 +83,12 @@ def _estimate(names: list[str], constants: Tensor, ends: Tensor | None) -> dict[
     }
 
 
-def _warnings(names: list[str], values: Tensor, bounds: Tensor, ends: object) -> Iterable[str]:
-    for name, value, (low, high) in zip(names, values, bounds.T, strict=True):
+def _warnings(fit: Fit, bounds: Tensor, ends: object) -> Iterable[str]:
+    rows = zip(fit.constants.items(), bounds.T, intervals.is_open(fit.grams), strict=True)
+    for (name, value), (low, high), is_open in rows:
         if not 1.001 * low < value < 0.999 * high:
             yield f"{name} ended at a limit of its range, {low:g} to {high:g}: it is not measured."
+        elif is_open:
+            yield f"The data leave {name} open: it is not measured."
     if ends is None:
         yield f"Intervals need at least {intervals.FEWEST_CLUSTERS} independent parts of the data."

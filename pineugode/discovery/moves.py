@@ -132,7 +132,7 @@ class Moves:
                 yield from (rest + term for term in terms)
                 rest += terms[0]
 
-    def _best_terms(self, shortfall: "_Shortfall", price: float, count: int) -> list[Expr]:
+    def _best_terms(self, shortfall: _Shortfall, price: float, count: int) -> list[Expr]:
         gains, strengths = shortfall.promise(self._term_effects)
         # Promises are rough, so among like ones the smaller terms come first.
         left = max(shortfall.error - float(gains.max()), 0)
