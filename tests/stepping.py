@@ -35,12 +35,14 @@ def write_platoons(path, law, *, platoons=12, seconds=50, noise=0.0, share=0.5, 
     return path
 
 
-def write_crowds(path, push, *, scenes=30, tau=0.5):
+def write_crowds(path, push, *, scenes=30, tau=0.5, apart=0):
     """Four walkers who cross in each scene, by Heun's rule. Points are complex numbers."""
     random, step, shape = np.random.default_rng(0), 0.02, (scenes, 4)
     angle = np.pi / 2 * (np.arange(4) + random.uniform(0, 0.6, shape))
     start = random.uniform(3, 4.5, shape) * np.exp(1j * angle)
     way = -np.exp(1j * (angle + random.uniform(-0.2, 0.2, shape)))
+    way[:apart] *= -1  # these never meet
+    start[:apart] *= 3
     goal, pace = start + 25 * way, random.uniform(0.9, 1.4, shape)
 
     def slope(state):

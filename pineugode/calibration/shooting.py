@@ -16,6 +16,7 @@ _STEP, _OWN_STEP = 5e-3, 1e-3
 _LONGEST_MOVE = 0.5
 _FRACTIONS = (0.0, 0.25, 1.0)
 _OWN_ROUNDS = 4
+_NEGLIGIBLE = 0.003**2  # m²
 _LOST = 1e3  # the miss of a rollout that is not finite, in m
 
 
@@ -84,9 +85,19 @@ class Solution(NamedTuple):
     grams: Tensor  # [blocks, z, z], weighted
 
 
-def robust_weights(errors: Tensor, tolerance: float = 2) -> Tensor:
-    """A few rollouts that went astray must not decide a fit. `tolerance` is in medians."""
-    return 1 / (1 + (errors / (tolerance * errors.median() + 1e-12)) ** 3)
+def astray_beyond(errors: Tensor) -> Tensor:
+    """The floor keeps the encounters of exact data, where most walkers just go straight."""
+    return 2 * errors.median() + _NEGLIGIBLE
+
+
+def robust_weights(errors: Tensor) -> Tensor:
+    """A few rollouts that went astray must not decide a fit."""
+    return fading(errors, astray_beyond(errors))
+
+
+def fading(values: Tensor, limit: Tensor) -> Tensor:
+    """Weights that fall from 1 to 0 around `limit`."""
+    return 1 / (1 + (values / limit) ** 3)
 
 
 def errors_of(groups: Sequence[Blocks], constants: Tensor) -> tuple[Tensor, Tensor]:

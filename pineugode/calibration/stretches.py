@@ -9,7 +9,7 @@ import torch
 from sympy import Expr, Symbol
 from torch import Tensor
 
-from pineugode.calibration.shooting import Blocks, errors_of, robust_weights, solve
+from pineugode.calibration.shooting import Blocks, astray_beyond, errors_of, solve
 from pineugode.data.tracks import Integers
 
 Constants = dict[Symbol, float]
@@ -70,8 +70,9 @@ class Stretches(ABC):
             iterations=iterations,
         )
         sums, counts = errors_of(groups, values)
-        weights = robust_weights(sums / counts) if self.HAS_OWN_UNKNOWNS else torch.ones_like(sums)
-        error = float(weights @ sums / (weights @ counts.double()))
+        if self.HAS_OWN_UNKNOWNS:
+            sums = sums.minimum(counts * astray_beyond(sums / counts))
+        error = float(sums.sum() / counts.sum())
         fitted = constants if frozen else dict(zip(constants, values.tolist(), strict=True))
         return Fit(template, fitted, error, groups, grams)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from pineugode import ops
 from pineugode.calibration.cars import COMPARISONS, CarStretches
 from pineugode.calibration.crowds import TAU, CrowdStretches
-from pineugode.calibration.shooting import errors_of, robust_weights
+from pineugode.calibration.shooting import errors_of, fading, robust_weights
 from pineugode.calibration.stretches import Constants, Fit, Stretches, spread
 from pineugode.formulas.compiling import compiled
 from pineugode.formulas.expressions import Larger, Smaller
@@ -147,8 +147,9 @@ def _of_crowds(stretches: CrowdStretches, reference: Fit) -> Evidence:
     sums, counts = errors_of(groups, flat)
     # Nor must a rollout on a knife's edge, whose huge slopes hold for no real change.
     stacked = torch.cat(grams)
-    sensitivity = stacked.diagonal(0, 1, 2)[:, 1:-1].sum(1) / counts
-    weights = robust_weights(sums / counts) * robust_weights(sensitivity, 8)
+    sensitivity = stacked.diagonal(0, 1, 2)[:, 1:-1].sum(1).abs() / counts
+    usual = sensitivity[sensitivity >= 1e-3 * sensitivity.quantile(0.9)]
+    weights = robust_weights(sums / counts) * fading(sensitivity, 8 * usual.median() + 1e-12)
     gram = torch.einsum("b,bij->ij", weights, stacked) / (weights @ counts.double())
 
     # Tau, which comes first, adapts to each formula.

@@ -35,6 +35,7 @@ _PAIR_LAWS = {
     "power law": "0.3*d**-2.1",
     "inverse square": "0.3/d**2",
     "Gaussian": "1.5*exp(-1.2*d**2)",
+    "damped push": "2.0*(1 + 0.3*dv)*exp(-2.5*d)",
     "soft discs": "2.0*max(0, 1.0 - d)",
     "avoidance": "0.5*max(0, dv)*exp(-1.5*d)",
     "no push": "0",

@@ -147,6 +147,9 @@ class Moves:
         if node.is_Add:
             yield from (node - part for part in node.args)
             return
+        if isinstance(node, sympy.exp) and node.exp.is_Add:
+            # A factor that looks exponential within the data may be a straight line.
+            yield from (sympy.exp(node.exp - part) * (1 + part) for part in node.exp.args)
         stand_ins = [sympy.S.One] if holder is not None and not holder.is_Add else []
         if node.is_Pow and node.exp.is_Float:
             halves = Rational(round(2 * node.exp), 2)

@@ -23,6 +23,7 @@ def law_figure(law: dict[str, Any]) -> Figure:
     *panels, front = figure.subplots(1, len(ranges) + 1)
     for axes, name in zip(panels, ranges, strict=True):
         _draw_slice(axes, law, name)
+        axes.update_datalim([(ranges[name][1], 0)])  # so that a level line looks level
     panels[0].set_ylabel("push (m/s²)" if "pair_force" in law else "acceleration (m/s²)")
     panels[0].legend(frameon=False)
     _draw_front(front, law)
@@ -43,7 +44,7 @@ def _draw_slice(axes: Axes, law: dict[str, Any], name: str) -> None:
         formula = Formula(entry.get("pair_force", entry["formula"]), variables=list(ranges))
         values = formula(*(along if key == name else held[key] for key in ranges))
         axes.plot(along, values.clamp(min=-9), style, label=label or entry["physics"])
-    axes.axvspan(low, high, color="0.93", zorder=0, label="99% of the data")
+    axes.axvspan(low, high, facecolor="0.93", edgecolor="0.8", zorder=0, label="99% of the data")
     others = [f"{key} = {x:.2f} {_LABELS[key][1]}" for key, x in held.items() if key != name]
     axes.set_xlabel("{} ({})".format(*_LABELS[name]))
     axes.set_title(", ".join(others), fontsize=9)

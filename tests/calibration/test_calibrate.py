@@ -51,8 +51,9 @@ def test_each_driver_gets_their_own_headway(tmp_path):
     assert high - low > 0.2  # drivers are resampled, not their rollouts
 
 
-def test_the_social_force_comes_back(tmp_path):
-    path = write_crowds(tmp_path / "walkers.txt", lambda d: 2.5 * np.exp(-d / 0.45))
+@pytest.mark.parametrize("apart", [0, 20])
+def test_the_social_force_comes_back(tmp_path, apart):
+    path = write_crowds(tmp_path / "walkers.txt", lambda d: 2.5 * np.exp(-d / 0.45), apart=apart)
     constants = pineugode.calibrate(path)["constants"]
     assert 1.0 < constants.pop("desired_speed") < 1.3
     assert constants == pytest.approx({"tau": 0.5, "A": 2.5, "B": 0.45}, rel=0.01)

@@ -101,7 +101,9 @@ def test_the_papers_operators_bound_every_formula(other_law):
 
 
 def test_another_pair_force_is_found_and_trains_on(tmp_path):
-    path = write_crowds(tmp_path / "walkers.txt", lambda d: 1.8 * np.exp(-(d**2)), scenes=40)
+    path = write_crowds(
+        tmp_path / "walkers.txt", lambda d: 1.8 * np.exp(-(d**2)), scenes=70, apart=40
+    )
     record = pineugode.train(path, tmp_path / "run", **{**QUICK, "steps": 10, "effort": 0.1})
     distance = np.linspace(0.1, 7, 50)
     push = sympy.lambdify("d", sympy.sympify(record["found_law"]["pair_force"]))(distance)
