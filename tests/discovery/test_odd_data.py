@@ -1,4 +1,4 @@
-"""Data that show little or no law get a result or a clear refusal, and never cost a training run."""
+"""Data that show little or no law get a result or a clear refusal, and never cost a run."""
 
 import json
 
