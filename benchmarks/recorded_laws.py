@@ -19,8 +19,8 @@ import torch
 from torch import Tensor
 
 import pineugode
-from pineugode.calibration.stretches import spread
 from pineugode.data import Dataset, open_dataset
+from pineugode.data.tracks import spread
 from pineugode.discovery.engines import Engine, Problem, open_engine
 from pineugode.discovery.readout import WINDOWS, read_out
 from pineugode.evaluation import collided, score

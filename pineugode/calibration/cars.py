@@ -12,10 +12,10 @@ from torch import Tensor
 from pineugode import ops
 from pineugode.calibration.shooting import Blocks
 from pineugode.calibration.smoothing import smoothed
-from pineugode.calibration.stretches import Fit, Stretches, spread
+from pineugode.calibration.stretches import Fit, Stretches
 from pineugode.data import Tracks
 from pineugode.data.platoons import CAR_LENGTH
-from pineugode.data.tracks import Integers
+from pineugode.data.tracks import Integers, spread
 from pineugode.formulas import CAR_VARIABLES
 from pineugode.formulas.compiling import compiled
 

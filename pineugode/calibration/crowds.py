@@ -14,9 +14,9 @@ from torch import Tensor
 from pineugode import ops
 from pineugode.calibration.shooting import Blocks
 from pineugode.calibration.smoothing import Motion, smoothed
-from pineugode.calibration.stretches import Fit, Stretches, spread
+from pineugode.calibration.stretches import Fit, Stretches
 from pineugode.data import Tracks
-from pineugode.data.tracks import Integers
+from pineugode.data.tracks import Integers, spread
 from pineugode.formulas import PAIR_VARIABLES
 from pineugode.formulas.compiling import compiled
 from pineugode.ops._social_force import CUTOFF

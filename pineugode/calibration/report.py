@@ -40,7 +40,9 @@ def calibrate(
     more: dict[str, Any] = {}
     if isinstance(stretches, CarStretches):
         stretches = stretches.as_stepped_for(fit)
-        fit, more = textbook_fit(stretches), {"stepping": stretches.stepping}
+        more["stepping"] = stretches.stepping
+        if stretches.stepping != "continuous":
+            fit = textbook_fit(stretches)
     names, values = list(map(str, fit.constants)), torch.tensor([*fit.constants.values()])
     bounds = torch.tensor([bounds_of(law)[name] for name in fit.constants]).T
     cluster = torch.cat([group.cluster for group in fit.groups])

@@ -10,7 +10,6 @@ from sympy import Expr, Symbol
 from torch import Tensor
 
 from pineugode.calibration.shooting import Blocks, astray_beyond, errors_of, solve
-from pineugode.data.tracks import Integers
 
 Constants = dict[Symbol, float]
 
@@ -75,8 +74,3 @@ class Stretches(ABC):
         error = float(sums.sum() / counts.sum())
         fitted = constants if frozen else dict(zip(constants, values.tolist(), strict=True))
         return Fit(template, fitted, error, groups, grams)
-
-
-def spread(count: int, most: int) -> Integers:
-    """At most so many evenly spaced indices."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)

@@ -10,6 +10,11 @@ Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 
+def spread(count: int, most: int) -> Integers:
+    """At most so many evenly spaced indices."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
+
+
 @dataclass(frozen=True)
 class Timing:
     """The shape of a forecasting task.

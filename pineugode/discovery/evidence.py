@@ -12,7 +12,8 @@ from pineugode import ops
 from pineugode.calibration.cars import COMPARISONS, CarStretches
 from pineugode.calibration.crowds import TAU, CrowdStretches
 from pineugode.calibration.shooting import errors_of, fading, robust_weights
-from pineugode.calibration.stretches import Constants, Fit, Stretches, spread
+from pineugode.calibration.stretches import Constants, Fit, Stretches
+from pineugode.data.tracks import spread
 from pineugode.formulas.compiling import compiled
 from pineugode.formulas.expressions import Larger, Smaller
 from pineugode.ops._platoon import MAX_BRAKING

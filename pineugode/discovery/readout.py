@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pineugode.calibration.stretches import spread
 from pineugode.data import Batch, CrowdBatch, PlatoonBatch, Timing, Windows
 from pineugode.data.history import filled, last_velocity
 from pineugode.data.platoons import CAR_LENGTH
+from pineugode.data.tracks import spread
 
 WINDOWS, _POINTS = 500, 1000
 _NEAR = 3.0  # m

@@ -7,8 +7,9 @@ from typing import Any
 from sympy import Expr
 
 from pineugode.calibration.cars import CarStretches
-from pineugode.calibration.stretches import Constants, Fit, Stretches, spread
+from pineugode.calibration.stretches import Constants, Fit, Stretches
 from pineugode.calibration.textbook import bounds_of, textbook_law
+from pineugode.data.tracks import spread
 from pineugode.discovery import rules, safety
 from pineugode.discovery.candidates import Candidate
 from pineugode.discovery.evidence import values_at

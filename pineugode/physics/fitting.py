@@ -1,11 +1,11 @@
 """Fitting a law's constants to recorded futures, through its rollouts."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from pineugode.data import Windows
 from pineugode.data.history import is_seen
+from pineugode.data.tracks import spread
 from pineugode.physics.law import Law
 
 
@@ -22,7 +22,7 @@ def forecast_loss(forecast: Tensor, truth: Tensor) -> Tensor:
 
 def fit_to_forecasts(law: Law, windows: Windows, *, most_windows: int = 2500) -> Law:
     """Minimise `forecast_loss` by L-BFGS, in place, on evenly spaced windows."""
-    chosen = np.unique(np.linspace(0, len(windows) - 1, most_windows).round().astype(np.int64))
+    chosen = spread(len(windows), most_windows)
     batch, truth = windows.batch(chosen, str(law.unbounded.device))
     optimiser = torch.optim.LBFGS(
         law.parameters(), max_iter=50, tolerance_change=1e-6, line_search_fn="strong_wolfe"
