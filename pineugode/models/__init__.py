@@ -1,7 +1,8 @@
 """The forecasting models, and their files."""
 
 from pineugode.models.crowd import CrowdConfig, CrowdModel
-from pineugode.models.forecaster import Forecast, Forecaster
+from pineugode.models.forecast import Forecast, Region
+from pineugode.models.forecaster import Forecaster
 from pineugode.models.platoon import PlatoonConfig, PlatoonModel
 from pineugode.models.storage import load, save
 
@@ -12,6 +13,7 @@ __all__ = [
     "Forecaster",
     "PlatoonConfig",
     "PlatoonModel",
+    "Region",
     "load",
     "save",
 ]

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from pineugode import ops
 from pineugode.data import CrowdBatch, Timing
 from pineugode.data.history import filled, is_seen, last_velocity
-from pineugode.models.forecaster import Forecast, Forecaster, Positions
+from pineugode.models.forecast import Forecast
+from pineugode.models.forecaster import Forecaster, Positions
 from pineugode.physics import SocialForce
 
 # A shorter displacement, in m, may be a tracker's jitter and says little about the heading.

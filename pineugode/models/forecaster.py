@@ -1,7 +1,6 @@
 """What all models share, and the way from users' arrays to a batch and back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,17 +9,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from pineugode.data import Timing
+from pineugode.models.forecast import Forecast
 from pineugode.ops._checks import expect_dimensions
 from pineugode.physics import Law
+from pineugode.physics.fitting import forecast_loss
 
 Positions = Tensor | ArrayLike
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """`positions` is a tensor if the history was one, and a NumPy array if not."""
-
-    positions: Any
 
 
 class Forecaster(nn.Module):
@@ -45,6 +39,14 @@ class Forecaster(nn.Module):
 
     def adapt(self, batch: Any) -> None:
         """Take any fixed input scales from a training batch."""
+
+    def loss(self, batch: Any, truth: Tensor) -> Tensor:
+        """The observation loss."""
+        return forecast_loss(self(batch), truth)
+
+    def predict(self, batch: Any, samples: int = 1, joint: bool = False) -> Forecast:
+        """A whole batch's forecast, whose positions are [samples, targets, horizon, dimensions]."""
+        return Forecast(self(batch)[None])
 
     def _exact(self, name: str, positions: Positions, *shape: str | int) -> Tensor:
         """A user's array in float64, so that a far origin can be subtracted without loss."""

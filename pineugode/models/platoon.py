@@ -9,7 +9,8 @@ from pineugode import ops
 from pineugode.data import PlatoonBatch, Timing
 from pineugode.data.history import filled, is_seen, last_velocity
 from pineugode.data.platoons import CAR_LENGTH
-from pineugode.models.forecaster import Forecast, Forecaster, Positions
+from pineugode.models.forecast import Forecast
+from pineugode.models.forecaster import Forecaster, Positions
 from pineugode.physics import IDM
 
 

@@ -1,7 +1,6 @@
 """A run: a folder with a trained model, and a run.json that says how it came about."""
 
 import importlib.metadata
-import os
 import tempfile
 import time
 from dataclasses import asdict, fields
@@ -14,7 +13,7 @@ import torch
 from pineugode import ops
 from pineugode.data import Dataset, open_dataset
 from pineugode.discovery import SearchOptions
-from pineugode.evaluation import compare, score
+from pineugode.evaluation import score
 from pineugode.models import CrowdModel, PlatoonConfig, PlatoonModel, storage
 from pineugode.names import LAW_FILE, LAW_PICTURE, MODELS
 from pineugode.training.law_loop import LawLoop
@@ -110,20 +109,6 @@ def trained(
         "seconds": round(time.perf_counter() - started, 1),
     }
     return Run(network, record, loop)
-
-
-def evaluate(
-    run: str | Path, *, split: str = "test", data: str | Path | None = None
-) -> dict[str, Any]:
-    """Score a run's model beside constant velocity and calibrated physics.
-
-    The recordings are looked for in `data`, else in PINEUGODE_DATA, else where training read them.
-    """
-    model = storage.load(run)
-    record = storage.read_json(Path(run) / RECORD, FORMAT)
-    folder = data or os.environ.get("PINEUGODE_DATA") or record.get("data_folder")
-    report = compare(model, open_dataset(record.get("dataset", ""), folder), split)
-    return {"model": record.get("model"), **report}
 
 
 def claim(folder: Path, overwrite: bool) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 from tqdm.auto import tqdm
 
-from pineugode.data import Batch, CrowdBatch, CrowdWindows, Windows
+from pineugode.data import Batch, CrowdWindows, Windows
 from pineugode.evaluation import score
 from pineugode.models import Forecaster
 from pineugode.physics import Law
@@ -130,9 +130,9 @@ def _loss(
 ) -> tuple[Tensor, Tensor]:
     """What to differentiate, and the values of the observation loss and the physics loss."""
     batch, truth = _draw(training, settings.batch, settings)
-    if settings.augment and isinstance(batch, CrowdBatch):
-        batch, truth = augmented(batch, truth)
-    observation = forecast_loss(model(batch), truth)
+    if settings.augment:
+        batch, truth = augmented(batch, truth, model.timing)
+    observation = model.loss(batch, truth)
 
     unlabelled = collocation_near(_draw(training, settings.collocation, settings)[0], model.timing)
     ramp = min(max((done - PHYSICS_STARTS) / (PHYSICS_IS_FULL - PHYSICS_STARTS), 0), 1)
