@@ -118,4 +118,4 @@ class CrowdModel(Forecaster):
             positions[known] = origin + self(CrowdBatch(local, [len(local)]))
             return positions
 
-        return self._answer(predict, samples, history)
+        return self._answer(lambda: Forecast(predict()[None]), history)

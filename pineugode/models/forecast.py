@@ -1,5 +1,6 @@
 """What a forecast holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,3 +28,12 @@ class Forecast:
     positions: Any
     probabilities: Any = None
     region: Region | None = None
+
+    def converted(self, convert: Callable[[Any], Any]) -> "Forecast":
+        """The same forecast with `convert` applied to each array."""
+        chances, region = self.probabilities, self.region
+        return Forecast(
+            convert(self.positions),
+            None if chances is None else convert(chances),
+            region and Region(convert(region.centre), convert(region.shape), region.coverage),
+        )

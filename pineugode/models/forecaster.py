@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from pineugode.data import Timing
 from pineugode.models.forecast import Forecast
 from pineugode.ops._checks import expect_dimensions
+from pineugode.ops._solver import Times, checked_times, steps_before
 from pineugode.physics import Law
 from pineugode.physics.fitting import forecast_loss
 
@@ -64,17 +65,29 @@ class Forecaster(nn.Module):
         missing = self.timing.observed - history.shape[1]
         return nn.functional.pad(history, (0, 0, missing, 0), value=torch.nan)
 
-    def _answer(
-        self, predict: Callable[[], Tensor], samples: int, history: Positions, *others: Positions
-    ) -> Forecast:
-        """Run `predict`, and return its positions as the kind of array that `history` is."""
-        if samples != 1:
-            raise ValueError(f"this model makes one best guess: samples must be 1, not {samples}")
-        wants_grad = any(isinstance(x, Tensor) and x.requires_grad for x in (history, *others))
+    def _times(self, times: Times | None) -> list[float]:
+        """The times asked for, in s after the last observation; by default the model's own."""
+        return self.timing.forecast_times if times is None else checked_times(times)
+
+    def _steps_until(self, times: list[float]) -> int:
+        """How many steps of `dt` reach the last of the times."""
+        return max(1, steps_before(times[-1:], self.dt)[0])
+
+    def _at_times(self, path: Tensor, times: list[float], dim: int) -> Tensor:
+        """Along `dim`, `path` has the start and each step. Euler's steps are straight lines."""
+        steps = torch.tensor(times, dtype=torch.float64, device=path.device) / self.dt
+        before = steps.floor().clamp(max=path.shape[dim] - 2).long()
+        path = path.movedim(dim, -1)
+        share = (steps - before).to(path.dtype)
+        return torch.lerp(path[..., before], path[..., before + 1], share).movedim(-1, dim)
+
+    def _answer(self, predict: Callable[[], Forecast], history: Positions, *given: Any) -> Forecast:
+        """Run `predict`, and return its arrays as the kind of array that `history` is."""
+        wants_grad = any(isinstance(x, Tensor) and x.requires_grad for x in (history, *given))
         with torch.set_grad_enabled(wants_grad and torch.is_grad_enabled()):
-            positions = predict()[None]
+            forecast = predict()
         if isinstance(history, Tensor):
             dtype = history.dtype if history.is_floating_point() else torch.float64
-            return Forecast(positions.to(history.device, dtype))
-        is_single = getattr(history, "dtype", None) == np.float32
-        return Forecast((positions.float() if is_single else positions).numpy(force=True))
+            return forecast.converted(lambda array: array.to(history.device, dtype))
+        dtype = torch.float32 if getattr(history, "dtype", None) == np.float32 else torch.float64
+        return forecast.converted(lambda array: array.to(dtype).numpy(force=True))

@@ -117,4 +117,4 @@ class PlatoonModel(Forecaster):
             local = ((x - origin).to(dtype)[None] for x in (exact, leader_path))
             return origin + self(PlatoonBatch(*local))[..., 0].double()
 
-        return self._answer(predict, samples, history, leader)
+        return self._answer(lambda: Forecast(predict()[None]), history, leader)

@@ -17,6 +17,7 @@ from pineugode.physics import CarLaw, PairLaw, law_of
 
 FORMAT = 2
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+SHIPPED = ("crowd", "platoon")
 
 Model = CrowdModel | PlatoonModel
 _KINDS: dict[str, Any] = {kind.KIND: kind for kind in (CrowdModel, PlatoonModel)}
@@ -76,9 +77,17 @@ def save(model: Model, folder: str | Path) -> None:
     write_together(Path(folder), files_of(model))
 
 
-def load(folder: str | Path) -> Model:
-    """Open a saved model or a training run, on the CPU."""
-    folder = Path(folder)
+def folder_of(name_or_path: str | Path) -> Path:
+    """A shipped model's folder, unless the working directory has a model of that name."""
+    is_shipped = name_or_path in SHIPPED and not Path(name_or_path, DESCRIPTION).exists()
+    return (
+        Path(__file__).parents[1] / "weights" / name_or_path if is_shipped else Path(name_or_path)
+    )
+
+
+def load(name_or_path: str | Path) -> Model:
+    """Open "crowd", "platoon", a saved model or a training run, on the CPU."""
+    folder = folder_of(name_or_path)
     description = read_json(folder / DESCRIPTION, FORMAT)
     weights = (folder / WEIGHTS).read_bytes()
     if hashlib.sha256(weights).hexdigest() != description.get("weights_sha256"):
