@@ -1,7 +1,7 @@
 """The names that users choose from. This imports nothing, so that ``--help`` is quick."""
 
 DATASETS = (
-    *(f"eth-ucy/{scene}" for scene in ("eth", "hotel", "univ", "zara1", "zara2")),
+    *(f"eth-ucy/{scene}" for scene in ("eth", "hotel", "univ", "zara1", "zara2", "all")),
     "ngsim-i80",
     "openacc/human",
     "openacc/acc",
@@ -9,6 +9,12 @@ DATASETS = (
     "idm/noisy",
     "social-force",
     "social-force/noisy",
+)
+PROTOCOLS = tuple(
+    steps + rule + file
+    for file in ("", "/eth-6frame")
+    for rule in ("", "/social-gan")
+    for steps in ("8+12", "8+8")
 )
 SPLITS = ("train", "validation", "test")
 MODELS = ("pi-neugode",)

@@ -4,6 +4,7 @@ from pineugode.data.crowds import CrowdBatch, CrowdWindows
 from pineugode.data.datasets import Batch, Dataset, Windows, open_dataset
 from pineugode.data.following import Platoon
 from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
+from pineugode.data.protocols import Protocol
 from pineugode.data.tracks import Timing, Tracks
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Platoon",
     "PlatoonBatch",
     "PlatoonWindows",
+    "Protocol",
     "Timing",
     "Tracks",
     "Windows",

@@ -24,18 +24,20 @@ class CrowdBatch:
 
 
 class CrowdWindows:
-    """One window for each step at which somebody is seen throughout the past and the horizon.
+    """One window for each step at which `least_scored` agents are seen throughout it.
 
-    Those agents are scored. Everyone else in view at that step is in the window too.
+    Those agents are scored. Everyone else in view at that step is in the window too, so neither
+    its members nor its centre say anything about the future.
     """
 
-    def __init__(self, recordings: Sequence[Tracks], timing: Timing) -> None:
+    def __init__(self, recordings: Sequence[Tracks], timing: Timing, least_scored: int = 1) -> None:
         self.timing = timing
         self._tracks = tracks = Tracks.in_sequence(recordings)
         scored = tracks.has_whole_window(timing)
-        rows = np.flatnonzero(np.isin(tracks.step, tracks.step[scored]))
+        steps, counts = np.unique(tracks.step[scored], return_counts=True)
+        rows = np.flatnonzero(np.isin(tracks.step, steps[counts >= least_scored]))
         self._rows = rows[np.argsort(tracks.step[rows], kind="stable")]
-        _, self._begins, self._sizes = np.unique(
+        _, self._begins, self.sizes = np.unique(
             tracks.step[self._rows], return_index=True, return_counts=True
         )
         # Drawn by these, a recording counts by the root of its size, so none drowns the others.
@@ -44,11 +46,11 @@ class CrowdWindows:
         self.weights = scored_in_recording[recording[self._rows[self._begins]]] ** -0.5
 
     def __len__(self) -> int:
-        return len(self._sizes)
+        return len(self.sizes)
 
     def batch(self, windows: Integers, device: str = "cpu") -> tuple[CrowdBatch, Tensor]:
         """What a forecast may see, and the truth as [agents, horizon, 2]."""
-        sizes = self._sizes[windows]
+        sizes = self.sizes[windows]
         starts = np.cumsum(sizes) - sizes
         rows = self._rows[np.arange(sizes.sum()) + np.repeat(self._begins[windows] - starts, sizes)]
         centres = np.add.reduceat(self._tracks.position[rows], starts) / sizes[:, None]

@@ -12,6 +12,7 @@ from pineugode.data.crowds import CrowdBatch, CrowdWindows
 from pineugode.data.files import CHOICES, Kind, read_file
 from pineugode.data.following import Platoon
 from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
+from pineugode.data.protocols import Protocol, protocol_named
 from pineugode.data.tracks import Timing, Tracks
 from pineugode.names import DATASETS, SPLITS
 
@@ -27,7 +28,12 @@ class Dataset(ABC):
     is_recorded = True
 
     def __init__(self, name: str, kind: Kind, timing: Timing, folder: Path | None = None) -> None:
-        self.name, self.kind, self.timing, self.folder = name, kind, timing, folder
+        self.name, self.kind, self.folder = name, kind, folder
+        self.protocol = Protocol(timing)
+
+    @property
+    def timing(self) -> Timing:
+        return self.protocol.timing
 
     @property
     def notes(self) -> list[str]:
@@ -61,8 +67,9 @@ class Dataset(ABC):
         return {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in self._files(split)}
 
     def _cut(self, recordings: Sequence[Tracks]) -> Windows:
-        cut = CrowdWindows if self.kind == "crowd" else PlatoonWindows
-        return cut(recordings, self.timing)
+        if self.kind == "crowd":
+            return CrowdWindows(recordings, self.timing, 2 if self.protocol.social_gan else 1)
+        return PlatoonWindows(recordings, self.timing)
 
     @abstractmethod
     def _read(self, split: str) -> Sequence[Tracks]: ...
@@ -87,7 +94,8 @@ class _EthUcy(Dataset):
         return eth_ucy.recordings_in(self.name.removeprefix("eth-ucy/"), split)
 
     def _files(self, split: str) -> list[Path]:
-        return [self._find(f"eth_ucy/{name}.txt") for name in self._names(split)]
+        eth_6frame = self.protocol.eth_6frame
+        return [self._find(eth_ucy.file_of(name, eth_6frame)) for name in self._names(split)]
 
     def _read(self, split: str) -> Sequence[Tracks]:
         return [
@@ -143,8 +151,9 @@ class _OpenAcc(Dataset):
 class _File(Dataset):
     def __init__(self, path: Path) -> None:
         self._notes: list[str] = []
-        kind, timing, self._whole = read_file(path, self._notes)
-        super().__init__(str(path), kind, timing, path.parent)
+        # The format's own timing places the cuts, so that every protocol has the same splits.
+        kind, self._own_timing, self._whole = read_file(path, self._notes)
+        super().__init__(str(path), kind, self._own_timing, path.parent)
 
     @property
     def notes(self) -> list[str]:
@@ -161,20 +170,18 @@ class _File(Dataset):
 
     def _cut(self, recordings: Sequence[Tracks]) -> Windows:
         if self.kind == "crowd":
-            return CrowdWindows(recordings, self.timing)
+            return super()._cut(recordings)
         return PlatoonWindows(recordings, self.timing, cars=2, stride=self._splits_and_stride[1])
 
     @cached_property
     def _splits_and_stride(self) -> tuple[splits.Splits, int]:
         """A file that is too short for the usual stride gets a window at every step."""
-        pairs, whole = self.kind == "platoon", self._whole
+        pairs, whole, timing = self.kind == "platoon", self._whole, self._own_timing
         for stride in (_STRIDE, 1) if pairs else (1,):
-            starts = [splits.window_starts(tracks, self.timing, pairs, stride) for tracks in whole]
-            if cut := splits.by_recording(whole, starts) or splits.by_time(
-                whole, starts, self.timing
-            ):
+            starts = [splits.window_starts(tracks, timing, pairs, stride) for tracks in whole]
+            if cut := splits.by_recording(whole, starts) or splits.by_time(whole, starts, timing):
                 return cut, stride
-        raise _too_short(Path(self.name), self.timing)
+        raise _too_short(Path(self.name), timing)
 
 
 def _too_short(path: Path, timing: Timing) -> ValueError:
@@ -202,12 +209,30 @@ class _Simulated(Dataset):
         ]
 
 
-def open_dataset(name_or_path: str | Path, folder: str | Path | None = None) -> Dataset:
+def open_dataset(
+    name_or_path: str | Path, folder: str | Path | None = None, *, protocol: str | None = None
+) -> Dataset:
     """A data set by name, or a file of NGSIM, OpenACC, chains or ETH/UCY, which may be gzipped.
 
     Named recordings are read from `folder`, or else from PINEUGODE_DATA. So is a file that is not
-    found from the working directory.
+    found from the working directory. For data in ETH/UCY's format, `protocol` chooses the windows:
+    "8+12" or "8+8", to which "/social-gan" and then "/eth-6frame" may be added.
     """
+    dataset = _open(name_or_path, folder)
+    if protocol is None or protocol == dataset.protocol.name:
+        return dataset
+    chosen = protocol_named(protocol, dataset.timing)
+    if dataset.timing != eth_ucy.TIMING:
+        raise ValueError(
+            f"{protocol} is a protocol of ETH/UCY; {dataset.name} has only {dataset.protocol.name}"
+        )
+    if chosen.eth_6frame and not isinstance(dataset, _EthUcy):
+        raise ValueError(f"/eth-6frame chooses a file of the named sets, not of {dataset.name}")
+    dataset.protocol = chosen
+    return dataset
+
+
+def _open(name_or_path: str | Path, folder: str | Path | None) -> Dataset:
     folder = folder or os.environ.get("PINEUGODE_DATA")
     root = Path(folder).resolve() if folder else None
     if isinstance(name_or_path, Path) or name_or_path not in DATASETS:

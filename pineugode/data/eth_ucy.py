@@ -34,7 +34,22 @@ RECORDINGS = {
 
 def recordings_in(scene: str, split: str) -> list[str]:
     """The scene's own recordings are for testing; each of the others is cut in two."""
+    if (scene, split) == ("all", "test"):
+        raise ValueError(
+            "eth-ucy/all trains on all eight recordings, so it has no test split; use its "
+            "validation split, or train and test on a scene of its own, such as eth-ucy/zara1"
+        )
     return [name for name, r in RECORDINGS.items() if (r.test_scene == scene) == (split == "test")]
+
+
+def file_of(recording: str, eth_6frame: bool) -> str:
+    return f"eth_ucy/{recording}{'_6frame' * (eth_6frame and recording == 'biwi_eth')}.txt"
+
+
+def recording_of(file_name: str) -> str | None:
+    """The recording that a file of this name holds, whichever version of it."""
+    name = file_name.partition(".")[0].removesuffix("_6frame")
+    return name if name in RECORDINGS else None
 
 
 def open_table(path: Path) -> Table:

@@ -1,6 +1,17 @@
 """Scores of forecasts, beside those of the baselines."""
 
-from pineugode.evaluation.metrics import collided, errors
-from pineugode.evaluation.scoring import compare, score
+from pineugode.evaluation.codebook import Codebook
+from pineugode.evaluation.collisions import collided, walkers_collided
+from pineugode.evaluation.metrics import errors
+from pineugode.evaluation.scoring import compare, score, score_best, score_fully
 
-__all__ = ["collided", "compare", "errors", "score"]
+__all__ = [
+    "Codebook",
+    "collided",
+    "compare",
+    "errors",
+    "score",
+    "score_best",
+    "score_fully",
+    "walkers_collided",
+]

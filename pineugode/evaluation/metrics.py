@@ -1,9 +1,7 @@
-"""Measures of single forecasts."""
+"""Distances between forecasts and the truth."""
 
 import torch
 from torch import Tensor
-
-from pineugode.data.platoons import CAR_LENGTH
 
 
 def errors(forecast: Tensor, truth: Tensor) -> dict[str, Tensor]:
@@ -22,13 +20,25 @@ def errors(forecast: Tensor, truth: Tensor) -> dict[str, Tensor]:
     }
 
 
-def collided(leader: Tensor, followers: Tensor, length: float = CAR_LENGTH) -> Tensor:
-    """For each platoon, whether a bumper gap is ever zero or less.
+def sample_errors(samples: Tensor, truth: Tensor) -> Tensor:
+    """[2, samples, agents]: ADE and FDE, from [samples, agents, horizon, dimensions]."""
+    distance = (samples.double() - truth.double()).norm(dim=-1)
+    return torch.stack([distance.mean(-1), distance[..., -1]])
 
-    Args:
-        leader: [platoons, steps], in m.
-        followers: [platoons, cars - 1, steps], in m.
-        length: Of every car, in m.
+
+def best_per_agent(samples: Tensor, truth: Tensor) -> dict[str, Tensor]:
+    """Each agent's least ADE and least FDE, which may be those of different samples."""
+    ade, fde = sample_errors(samples, truth).amin(1)
+    return {"min_ade": ade, "min_fde": fde}
+
+
+def best_per_scene(samples: Tensor, truth: Tensor, scene: Tensor) -> dict[str, Tensor]:
+    """Each scene's least mean ADE and least mean FDE, with one sample for all of its agents.
+
+    `scene` is [agents], in ascending order.
     """
-    spacing = -torch.cat([leader[:, None], followers], 1).diff(dim=1)
-    return (spacing <= length).flatten(1).any(1)
+    _, index, sizes = scene.unique_consecutive(return_inverse=True, return_counts=True)
+    each = sample_errors(samples, truth)
+    totals = each.new_zeros(2, len(samples), len(sizes)).index_add_(2, index, each)
+    ade, fde = totals.amin(1) / sizes
+    return {"jade": ade, "jfde": fde}

@@ -1,0 +1,94 @@
+"""A baseline with no network and no neighbours: typical departures from constant velocity."""
+
+import torch
+from torch import Tensor
+
+from pineugode.data import Batch, Windows
+from pineugode.data.history import filled, last_velocity
+from pineugode.evaluation.chunks import chunks
+from pineugode.models import Forecast
+from pineugode.physics import ConstantVelocity
+
+PATHS = 20
+# In m/s, by the number of dimensions. The walkers' are 0.02, 0.1, 0.25 and 0.4 m in 0.4 s.
+SPEED_EDGES = {1: (2.0, 5.0, 10.0, 15.0), 2: (0.05, 0.25, 0.625, 1.0)}
+_MOST_PER_BIN, _ROUNDS = 5000, 25
+
+
+class Codebook:
+    """For each range of speeds, the k-medians of the training futures in the heading frame.
+
+    Its single guess is their median, and a path's probability is the share that lies nearest to it.
+    """
+
+    def __init__(self, training: Windows, seed: int = 0) -> None:
+        self.timing, self._steady = training.timing, ConstantVelocity(training.timing)
+        random, residual_parts, bin_parts = torch.Generator().manual_seed(seed), [], []
+        for chunk in chunks(training):
+            steady, heading, speed_bin = (x[chunk.scored] for x in self._motion(chunk.batch))
+            residual_parts.append((_complex(chunk.truth) - steady) * heading.conj())
+            bin_parts.append(speed_bin)
+        residuals, bins = torch.cat(residual_parts), torch.cat(bin_parts)
+        self._dimensions = chunk.truth.shape[-1]
+        fits = []
+        for index in range(len(SPEED_EDGES[self._dimensions]) + 1):
+            # Speeds that training hardly has borrow from all the others.
+            own = residuals[bins == index] if (bins == index).sum() >= PATHS else residuals
+            own = own[torch.randperm(len(own), generator=random)[:_MOST_PER_BIN]]
+            fits.append((k_medians(own, 1, random)[0], *k_medians(own, PATHS, random)))
+        self._median, self._paths, self._shares = (
+            torch.stack(x, 1) for x in zip(*fits, strict=True)
+        )
+
+    def __call__(self, batch: Batch) -> Tensor:
+        return self._placed(self._median, batch)[0][0]
+
+    def predict(self, batch: Batch, samples: int = PATHS, joint: bool = False) -> Forecast:
+        """The likeliest paths first. It knows no neighbours, so `joint` changes nothing."""
+        positions, speed_bin = self._placed(self._paths[:samples], batch)
+        shares = self._shares[:samples, speed_bin]
+        return Forecast(positions, shares / shares.sum(0))
+
+    def _placed(self, paths: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        steady, heading, speed_bin = self._motion(batch)
+        positions = torch.view_as_real(steady + paths[:, speed_bin] * heading)
+        return positions[..., : self._dimensions], speed_bin
+
+    def _motion(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Each agent's path at constant velocity, its heading as a unit number, and its bin."""
+        velocity = last_velocity(filled(batch.targets), self.timing)
+        speed, edges = velocity.norm(dim=-1), SPEED_EDGES[velocity.shape[-1]]
+        # A car whose position jitters backwards still faces along the road.
+        turns = (speed > 0) & (velocity.shape[-1] == 2)
+        heading = torch.where(turns, _complex(velocity).sgn(), 1)[:, None]
+        speed_bin = torch.bucketize(speed, speed.new_tensor(edges))
+        return _complex(self._steady(batch)), heading, speed_bin
+
+
+def k_medians(paths: Tensor, count: int, random: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Centres with a low ADE to the nearest of complex [paths, steps], and their falling shares."""
+    centres = paths[torch.randint(len(paths), (1,), generator=random)]
+    nearest = torch.full((len(paths),), torch.inf)
+    for _ in range(count - 1):  # seeded like k-means++
+        nearest = nearest.minimum(_lengths(paths - centres[-1]).mean(1))
+        centres = torch.cat([centres, paths[(nearest + 1e-9).multinomial(1, generator=random)]])
+    for _ in range(_ROUNDS):
+        owner = torch.stack([_lengths(paths - centre).sum(1) for centre in centres], 1).argmin(1)
+        members = (owner == torch.arange(count)[:, None]).float()
+        for _ in range(3):  # Weiszfeld's steps towards the geometric median at each time
+            offset = paths - centres[owner]
+            pull = 1 / _lengths(offset).clamp(min=1e-3)
+            shift = members.to(paths.dtype) @ (pull * offset)
+            centres = centres + shift / (members @ pull).clamp(min=1e-9)
+    shares, order = members.mean(1).sort(descending=True, stable=True)
+    return centres[order], shares
+
+
+def _complex(points: Tensor) -> Tensor:
+    """A plane's or a road's points as complex numbers, so that turning is a product."""
+    return torch.complex(points[..., 0], points[..., 1:].sum(-1))
+
+
+def _lengths(offsets: Tensor) -> Tensor:
+    # Several times as fast as abs(), which guards against overflow.
+    return (offsets.real.square() + offsets.imag.square()).sqrt()
