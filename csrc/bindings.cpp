@@ -110,6 +110,7 @@ PYBIND11_MODULE(_pineugode_kernels, module) {
       .value("neural_platoon_rollout", Kernel::neural_platoon_rollout)
       .value("social_force_rollout", Kernel::social_force_rollout)
       .value("graph_rollout", Kernel::graph_rollout)
+      .value("steered_rollout", Kernel::steered_rollout)
       .value("formula_platoon_rollout", Kernel::formula_platoon_rollout)
       .value("formula_crowd_rollout", Kernel::formula_crowd_rollout);
   py::class_<Target>(module, "Target").def("run", &run);

@@ -15,6 +15,7 @@ enum class Kernel {
   neural_platoon_rollout,
   social_force_rollout,
   graph_rollout,
+  steered_rollout,
   formula_platoon_rollout,
   formula_crowd_rollout,
 };
@@ -43,7 +44,7 @@ struct Schedule {
   int stages;  // 1 is Euler, 4 the classical Runge-Kutta method.
 };
 
-constexpr int kMaxInputs = 10, kMaxSettings = 6;
+constexpr int kMaxInputs = 14, kMaxSettings = 6;
 
 struct Job {
   Kernel kernel;

@@ -3,6 +3,7 @@
 #include "fields/crowd.h"
 #include "fields/graph.h"
 #include "fields/platoon.h"
+#include "fields/steered.h"
 #include "laws/car_formula.h"
 #include "laws/driver_network.h"
 #include "laws/idm.h"
@@ -51,6 +52,7 @@ void with_task(const Job& job, Launch launch) {
       return in_direction<Rollout<PlatoonField<DriverNetwork>>>(job, launch);
     case Kernel::social_force_rollout: return in_direction<Rollout<CrowdField<false>>>(job, launch);
     case Kernel::graph_rollout: return in_direction<Rollout<GraphField>>(job, launch);
+    case Kernel::steered_rollout: return in_direction<Rollout<SteeredField>>(job, launch);
     case Kernel::formula_platoon_rollout:
       return in_direction<Rollout<PlatoonField<CarFormula>>>(job, launch);
     case Kernel::formula_crowd_rollout: return in_direction<Rollout<CrowdField<true>>>(job, launch);

@@ -4,6 +4,7 @@
 #include <xsimd/xsimd.hpp>
 
 #define DEVICE inline __attribute__((always_inline))
+#define OUTLINED inline __attribute__((noinline))  // for long code that rarely runs
 #define HOST_DEVICE inline
 #define UNROLLED _Pragma("GCC unroll 8")
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #define DEVICE __device__ __forceinline__
+#define OUTLINED __device__ inline __attribute__((noinline))
 #define HOST_DEVICE __host__ __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
 

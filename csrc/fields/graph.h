@@ -12,6 +12,7 @@ namespace pineugode::PINEUGODE_TARGET {
 class GraphField {
  public:
   static constexpr bool kLanesAreAgents = false;
+  static constexpr int kInputs = 10;
 
   HOST_DEVICE explicit GraphField(Tile& tile)
       : tile_(tile), inputs_(tile.job.inputs),
@@ -27,6 +28,9 @@ class GraphField {
   HOST_DEVICE int memo_size() const { return tile_.count * (joined_ + 3 * width_ + 3); }
   DEVICE int offset(int agent, int component) const { return agent * components() + component; }
   DEVICE int nonnegative_from() const { return size(); }
+
+  // It has located the agents of the state last evaluated or pulled back.
+  HOST_DEVICE const Messages& messages() const { return messages_; }
 
   DEVICE void prepare() const { messages_.prepare(); }
 

@@ -14,6 +14,8 @@ class NearWalls {
         counts_(tile.fast.take<int>(packs())),
         lists_(tile.bulk.take<int>(size_t{1} * packs() * wall_count_)) {}
 
+  DEVICE bool empty() const { return wall_count_ == 0; }
+
   DEVICE void prepare() const {
     spans_.read();
     team::each(packs(), [&](int pack) { boxes_[4 * pack] = INFINITY; });
@@ -22,7 +24,7 @@ class NearWalls {
   // Calls visit(wall, which lanes it applies to) for the pack that starts at agent i.
   template <class Visit>
   DEVICE void each(int i, Points position, Visit visit) const {
-    if (wall_count_ == 0) return;
+    if (empty()) return;
     const int pack = i / kLanes;
     int* list = lists_ + int64_t{pack} * wall_count_;
     // A diverged agent must not spoil the box of those beside it.
@@ -39,11 +41,31 @@ class NearWalls {
     }
   }
 
+  // Calls visit(wall) for those near one agent, whose pack `each` has just seen. It ignores the
+  // spans, and the reach may exceed the cutoff.
+  template <class Visit>
+  DEVICE void each_within(int agent, Point position, float reach, Visit visit) const {
+    const int pack = agent / kLanes;
+    const int* list = lists_ + int64_t{pack} * wall_count_;
+    const bool listed = reach <= cutoff_;
+    const Point from = position - Point{reach, reach}, to = position + Point{reach, reach};
+    for (int k = 0, count = listed ? counts_[pack] : wall_count_; k < count; ++k) {
+      const int wall = listed ? list[k] : k;
+      if (may_touch(wall, from, to)) visit(walls_ + 4 * wall);
+    }
+  }
+
  private:
   enum { kBegin, kEnd };
   static constexpr float kSlack = 4.f;  // metres that a pack may move before it needs a new list
 
   HOST_DEVICE int packs() const { return tile_.stride / kLanes; }
+
+  DEVICE bool may_touch(int wall, Point from, Point to) const {
+    const Point a = read_point(walls_ + 4 * wall), b = read_point(walls_ + 4 * wall + 2);
+    return !((a.x < from.x && b.x < from.x) || (a.x > to.x && b.x > to.x) ||
+             (a.y < from.y && b.y < from.y) || (a.y > to.y && b.y > to.y));
+  }
 
   DEVICE void relist(int i, Points position, Mask counted, int* list) const {
     const auto highest = [&](Pack x) { return lane_max(select(counted, x, Pack(-INFINITY))); };
@@ -53,11 +75,8 @@ class NearWalls {
     const int begin = static_cast<int>(spans_.column(kBegin)[i]);
     const int end = static_cast<int>(spans_.column(kEnd)[i + kLanes - 1]);
     sync_lanes();
-    const int count = list_where(begin, end, list, [&](int wall) {
-      const Point a = read_point(walls_ + 4 * wall), b = read_point(walls_ + 4 * wall + 2);
-      return !((a.x < from.x && b.x < from.x) || (a.x > to.x && b.x > to.x) ||
-               (a.y < from.y && b.y < from.y) || (a.y > to.y && b.y > to.y));
-    });
+    const int count =
+        list_where(begin, end, list, [&](int wall) { return may_touch(wall, from, to); });
     if (is_first_lane()) {
       const int pack = i / kLanes;
       write_point(boxes_ + 4 * pack, low);

@@ -38,6 +38,8 @@ class Messages {
         edge_grads_(tile.take_for_backward(kMaxWorkers * edge.size)) {}
 
   HOST_DEVICE int width() const { return width_; }
+  HOST_DEVICE float inverse_square_radius() const { return inverse_square_radius_; }
+  DEVICE const float* positions() const { return position_; }  // as two columns
   DEVICE Point heading(int agent) const { return read_point(heading_ + 2 * agent); }
   DEVICE float& angle_grad(int agent) const { return angle_.grad(0)[agent]; }
 
@@ -115,6 +117,22 @@ class Messages {
     });
   }
 
+  // Calls visit(j) for the neighbours that pass test(a pack's first agent, its offsets from i).
+  // An agent at NaN is everyone's neighbour, so that divergence shows.
+  template <class Test, class Visit>
+  DEVICE void each_neighbour(int i, Test test, Visit visit) const {
+    const Points own = spread(read_point(position_ + i, tile_.stride));
+    const int end = scene_[2 * i + 1];
+    for (int first = scene_[2 * i]; first < end; first += kLanes) {
+      const Points offset = load_points(position_ + first, tile_.stride) - own;
+      const Pack other = lane_numbers() + static_cast<float>(first);
+      const Mask near = !(offset.dot(offset) * inverse_square_radius_ >= Pack(1.f)) &
+                        (other < Pack(static_cast<float>(end))) &
+                        (other != Pack(static_cast<float>(i))) & test(first, offset);
+      for (unsigned bits = lane_bits(near); bits; bits &= bits - 1) visit(first + lowest_bit(bits));
+    }
+  }
+
  private:
   static constexpr int kEdgeFeatures = 5, kDistance = 4;
   static constexpr float kSoftening = 1e-4f;  // m^2; keeps the distance smooth at contact
@@ -149,19 +167,9 @@ class Messages {
     });
   }
 
-  // An agent at NaN is everyone's neighbour, so that divergence shows.
   template <class Visit>
   DEVICE void each_neighbour(int i, Visit visit) const {
-    const Points own = spread(read_point(position_ + i, tile_.stride));
-    const int end = scene_[2 * i + 1];
-    for (int first = scene_[2 * i]; first < end; first += kLanes) {
-      const Points offset = load_points(position_ + first, tile_.stride) - own;
-      const Pack other = lane_numbers() + static_cast<float>(first);
-      const Mask near = !(offset.dot(offset) * inverse_square_radius_ >= Pack(1.f)) &
-                        (other < Pack(static_cast<float>(end))) &
-                        (other != Pack(static_cast<float>(i)));
-      for (unsigned bits = lane_bits(near); bits; bits &= bits - 1) visit(first + lowest_bit(bits));
-    }
+    each_neighbour(i, [](int, Points) { return Mask(true); }, visit);
   }
 
   DEVICE Pair pair_of(const Pass& pass, int receiver, int sender) const {

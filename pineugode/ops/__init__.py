@@ -4,6 +4,7 @@ Scenes lie back to back along the agent axis, and `sizes` says how many agents e
 metres and seconds. docs/ops.md gives the conventions in full.
 """
 
+from pineugode.ops._avoidance import Avoidance
 from pineugode.ops._dispatch import Route, backends, explain
 from pineugode.ops._fallback.graph import into_frame, ramp
 from pineugode.ops._formula import formula_crowd_rollout, formula_platoon_rollout, formula_value
@@ -24,8 +25,10 @@ from pineugode.ops._social_force import (
     wall_force,
 )
 from pineugode.ops._solver import Solver
+from pineugode.ops._steered import steered_rollout
 
 __all__ = [
+    "Avoidance",
     "DriverWeights",
     "GraphWeights",
     "Program",
@@ -49,5 +52,6 @@ __all__ = [
     "ramp",
     "social_force",
     "social_force_rollout",
+    "steered_rollout",
     "wall_force",
 ]

@@ -21,6 +21,7 @@ from pineugode.ops._fallback.program import interpret
 from pineugode.ops._fused import FusedOp, Role
 from pineugode.ops._program import Program, expect_program
 from pineugode.ops._solver import DEFAULT_SOLVER, Solver, Times
+from pineugode.ops._walls import wall_obstacle
 
 _FORMULA = {"constants": Role.AGENT_ROW, "code": Role.CONSTANT}
 _TERM = FusedOp(
@@ -116,7 +117,7 @@ def formula_crowd_rollout(
     unused = torch.ones_like(parameters[..., :2])
     parameters = torch.cat([parameters[..., :2], unused, parameters[..., 2:]], -1)
     inputs, sizes = _social_force.checked_crowd(state, goal, parameters, sizes, walls, wall_sizes)
-    obstacle = solver.obstacle or _social_force.wall_obstacle(inputs)
+    obstacle = solver.obstacle or wall_obstacle(inputs[3])
     if runs_fused(_CROWD_ROLLOUT.name, (*inputs, constants), obstacle):
         arrays = (*inputs, constants, program.code_on(state.device))
         settings = [cutoff, 1.0, 1.0, *program.settings]

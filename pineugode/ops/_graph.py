@@ -44,11 +44,8 @@ _MESSAGES = FusedOp(
     tile_agents=(64, 32),
     columns=lambda *inputs: (inputs[2].shape[1],),
 )
-_ROLLOUT = FusedOp(
-    "graph_rollout",
-    {**_AGENTS, **dict.fromkeys(GraphWeights._fields, Role.WEIGHT)},
-    tile_agents=(32, 32),
-)
+ROLES = {**_AGENTS, **dict.fromkeys(GraphWeights._fields, Role.WEIGHT)}
+_ROLLOUT = FusedOp("graph_rollout", ROLES, tile_agents=(32, 32))
 
 
 def message_passing(
@@ -120,25 +117,14 @@ def graph_rollout(
     Returns:
         [times, agents, 4 + latent].
     """
-    expect_dimensions("state", state, "agents", "4 + latent")
-    expect_alike(state=state, heading=heading)
-    agents, features = state.shape[0], state.shape[1] - 2
-    if features < 2:
-        raise ValueError(f"state must have shape [agents, 4 + latent], not {list(state.shape)}")
-    expect_shape("heading", heading, (agents,))
-    expect_positive("radius", radius)
-    obstacle = width_obstacle(_checked_width(weights, state)) or solver.obstacle
-    if features > MAX_WIDTH:
-        obstacle = f"the latent vector has more than {MAX_WIDTH - 2} entries"
+    obstacle = checked_graph(state, heading, weights, radius) or solver.obstacle
+    agents = state.shape[0]
     sizes = [agents] if sizes is None else sizes
     if not runs_fused(_ROLLOUT.name, (state, heading, *weights), obstacle):
         closed = separate((heading, *weights))
         field = fallback.graph_field(closed[0], closed[1:], checked_sizes(sizes, agents), radius)
         return integrate(field, state, times, solver, closed)
-    if spare := -features % WIDTH_STEP:
-        state, weights = pad(state, (0, spare)), _with_spare_features(weights, spare)
-    path = _ROLLOUT.roll_out((state, heading, *weights), [radius], sizes, times, solver)
-    return path[..., :-spare] if spare else path
+    return roll_out_padded(_ROLLOUT, state, heading, weights, (), [radius], sizes, times, solver)
 
 
 def field_rollout(
@@ -159,6 +145,41 @@ def field_rollout(
         return slope
 
     return integrate(checked_field, state, times, solver, tuple(field.parameters()))
+
+
+def checked_graph(
+    state: Tensor, heading: Tensor, weights: GraphWeights, radius: float
+) -> str | None:
+    """Check the graph field's arguments, and return why the kernels cannot take them, if so."""
+    expect_dimensions("state", state, "agents", "4 + latent")
+    expect_alike(state=state, heading=heading)
+    agents, features = state.shape[0], state.shape[1] - 2
+    if features < 2:
+        raise ValueError(f"state must have shape [agents, 4 + latent], not {list(state.shape)}")
+    expect_shape("heading", heading, (agents,))
+    expect_positive("radius", radius)
+    width = _checked_width(weights, state)
+    if features > MAX_WIDTH:
+        return f"the latent vector has more than {MAX_WIDTH - 2} entries"
+    return width_obstacle(width)
+
+
+def roll_out_padded(
+    op: FusedOp,
+    state: Tensor,
+    heading: Tensor,
+    weights: GraphWeights,
+    other_inputs: tuple[Tensor, ...],
+    settings: list[float],
+    sizes: Sizes,
+    times: Times,
+    solver: Solver,
+) -> Tensor:
+    """Run a kernel that is built on the graph field, with a latent vector of any length."""
+    if spare := -(state.shape[1] - 2) % WIDTH_STEP:
+        state, weights = pad(state, (0, spare)), _with_spare_features(weights, spare)
+    path = op.roll_out((state, heading, *weights, *other_inputs), settings, sizes, times, solver)
+    return path[..., :-spare] if spare else path
 
 
 def _checked_width(weights: GraphWeights, state: Tensor) -> int:

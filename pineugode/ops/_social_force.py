@@ -24,9 +24,9 @@ from pineugode.ops._fallback.social_force import crowd_force
 from pineugode.ops._fused import FusedOp, Role
 from pineugode.ops._program import Program
 from pineugode.ops._solver import DEFAULT_SOLVER, Solver, Times
+from pineugode.ops._walls import checked_walls, span_of_all, wall_obstacle
 
 CUTOFF = 5.0
-MAX_WALLS = 1_000_000
 
 _Inputs = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
 ROLES = {
@@ -134,7 +134,7 @@ def social_force_rollout(
     """Roll out crowds under `social_force`, giving [times, agents, 4] at the output `times` (s)."""
     inputs, sizes = checked_crowd(state, goal, parameters, sizes, walls, wall_sizes)
     expect_positive("cutoff", cutoff)
-    if runs_fused(_ROLLOUT.name, inputs, solver.obstacle or wall_obstacle(inputs)):
+    if runs_fused(_ROLLOUT.name, inputs, solver.obstacle or wall_obstacle(inputs[3])):
         return _ROLLOUT.roll_out(inputs, [cutoff, 1.0, 1.0], sizes, times, solver)
     return roll_out_fallback(inputs, sizes, cutoff, times, solver)
 
@@ -160,16 +160,10 @@ def _evaluate(
     inputs: _Inputs, sizes: Sizes, cutoff: float, with_goal: bool, with_pairs: bool
 ) -> Tensor:
     expect_positive("cutoff", cutoff)
-    if runs_fused(_TERM.name, inputs, wall_obstacle(inputs)):
+    if runs_fused(_TERM.name, inputs, wall_obstacle(inputs[3])):
         return _TERM.evaluate(inputs, [cutoff, float(with_goal), float(with_pairs)], sizes)
     scenes = checked_sizes(sizes, inputs[0].shape[0])
     return crowd_force(*inputs[1:], scenes, cutoff, with_goal, with_pairs)(inputs[0])
-
-
-def wall_obstacle(inputs: _Inputs) -> str | None:
-    if inputs[3].requires_grad and torch.is_grad_enabled():
-        return "the kernels have no gradient for the walls' ends"
-    return None
 
 
 def _at_rest(position: Tensor) -> Tensor:
@@ -196,13 +190,10 @@ def checked_crowd(
     agents = state.shape[0]
     sizes = [agents] if sizes is None else sizes
     parameters = tensor_like(parameters, state)
-    walls = state.new_zeros((0, 2, 2)) if walls is None else walls
-    expect_alike(state=state, goal=goal, parameters=parameters, walls=walls)
+    expect_alike(state=state, goal=goal, parameters=parameters)
     expect_shape("goal", goal, (agents, 2))
     expect_shape("parameters", parameters, (6,), (agents, 6))
-    expect_dimensions("walls", walls, "walls", 2, 2)
-    if walls.shape[0] > MAX_WALLS:
-        raise ValueError(f"there may be at most {MAX_WALLS:,} walls, not {walls.shape[0]:,}")
+    walls = checked_walls(walls, state)
     spans = _wall_spans(walls, wall_sizes, sizes, agents)
     return (state, goal, parameters, walls, spans), sizes
 
@@ -210,7 +201,7 @@ def checked_crowd(
 def _wall_spans(walls: Tensor, wall_sizes: Sizes | None, sizes: Sizes, agents: int) -> Tensor:
     """The first wall and the end wall of each agent, or of all."""
     if wall_sizes is None:
-        return torch.tensor([0, walls.shape[0]], dtype=torch.float32, device=walls.device)
+        return span_of_all(walls)
     if len(wall_sizes) != len(sizes):
         raise ValueError(f"wall_sizes has {len(wall_sizes)} scenes but sizes has {len(sizes)}")
     counts = torch.tensor(

@@ -229,6 +229,24 @@ def graph_rollout(sizes=RAGGED, solver=RK4, times=TIMES, width=32, latent=30):
     return Case(call, [state, 6 * torch.rand(len(state)), *graph_weights(width, latent)], 1)
 
 
+def steered_rollout(sizes=RAGGED, own=False, solver=RK4, times=TIMES, width=32, latent=30):
+    """A crowd dense enough to dodge, among walls. With `own`, some agents are prescribed."""
+    state, *graph = graph_rollout(sizes, width=width, latent=latent).inputs
+    agents = len(state)
+    state[:, :2] *= torch.tensor([size**0.5 / 8 for size in sizes for _ in range(size)])[:, None]
+    walls = torch.tensor([[[-0.2, 5], [-0.1, -0.1]], [[-0.1, -0.1], [1.5, -0.2]]])
+    walls = torch.cat([walls, 100 + torch.rand(35, 2, 2), walls[1:] + 2.5])
+    free = torch.arange(agents) % 4 != 1
+
+    def call(state, guide, heading, *weights):
+        settings = {"guide_step": 0.125, "radius": 2.5, "sizes": sizes, "solver": solver}
+        settings |= {"walls": walls.to(state), "free": free.to(state.device) if own else None}
+        weights = ops.GraphWeights(*weights)
+        return ops.steered_rollout(state, heading, weights, guide, times, **settings)
+
+    return Case(call, [state, 0.3 * torch.randn(3, agents, 2), *graph], 1)
+
+
 def seeded(make, seed=0, **options):
     torch.manual_seed(seed)
     return make(**options)
@@ -237,7 +255,7 @@ def seeded(make, seed=0, **options):
 TERMS = [idm_acceleration, goal_force, pair_force, wall_force, social_force, message_passing]
 ROLLOUTS = [idm_rollout, neural_platoon_rollout, social_force_rollout, graph_rollout]
 TERMS += [formula_value]
-ROLLOUTS += [formula_platoon_rollout, formula_crowd_rollout]
+ROLLOUTS += [formula_platoon_rollout, formula_crowd_rollout, steered_rollout]
 ALL = TERMS + ROLLOUTS
 
 

@@ -26,6 +26,7 @@ VARIANTS = [
     (cases.message_passing, {"sizes": FEW, "width": 128}),
     (cases.graph_rollout, {"sizes": FEW, "solver": EULER, "width": 64, "latent": 0}),
     (cases.graph_rollout, {"sizes": FEW, "solver": EULER, "width": 128, "latent": 41}),
+    (cases.steered_rollout, {"own": True, "solver": EULER, "sizes": (45, 1, 0, 5), "latent": 3}),
 ]
 
 

@@ -1,0 +1,76 @@
+"""How walls limit a step: the twin of csrc/laws/confine.h."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from pineugode.ops._fallback.dodge import dot, length
+
+SLIDES = 3
+CONTACT = 0.01
+WEDGE = 0.1
+SETTLED = 1e-5
+TIE = 1e-3
+
+
+def _cross(a: Tensor, b: Tensor) -> Tensor:
+    return a[..., :1] * b[..., 1:] - a[..., 1:] * b[..., :1]
+
+
+def _from_segment(point: Tensor, along: Tensor) -> Tensor:
+    fraction = dot(point, along) / dot(along, along).clamp(min=1e-12)
+    return point - fraction.clamp(0, 1) * along
+
+
+class _Wall:
+    """Walls as agents see them. The leading axes of the two broadcast."""
+
+    def __init__(self, position: Tensor, ends: Tensor) -> None:
+        self.start, self.along = position - ends[..., 0, :], ends[..., 1, :] - ends[..., 0, :]
+        offset = _from_segment(self.start, self.along)
+        self.distance = length(offset)
+        self.normal = offset / self.distance.clamp(min=CONTACT)
+
+    def gap(self, step: Tensor) -> Tensor:
+        start, along = self.start, self.along
+        crosses = (_cross(along, start) * _cross(along, start + step) < 0) & (
+            _cross(step, start) * _cross(step, start - along) < 0
+        )
+        from_step = self.distance.minimum(length(_from_segment(start + step, along)))
+        from_wall = length(_from_segment(-start, step))
+        from_wall = from_wall.minimum(length(_from_segment(along - start, step)))
+        return torch.where(crosses, 0, from_step.minimum(from_wall))
+
+    def excess(self, step: Tensor, clearance: Tensor | float) -> Tensor:
+        beyond = (-dot(self.normal, step) - (self.distance - clearance)).relu()
+        gap, half = self.gap(step), clearance / 2
+        depth = (clearance - gap).relu() * half
+        grazes = depth < beyond * (gap - half)
+        return torch.where(grazes, depth / torch.where(grazes, gap - half, 1), beyond)
+
+    def cut(self, step: Tensor, clearance: float) -> Tensor:
+        excess = self.excess(step, self.distance.clamp(max=clearance / 2))
+        return excess / (-dot(self.normal, step)).clamp(min=1e-9)
+
+
+def confine(
+    position: Tensor, velocity: Tensor, walls: Tensor, clearance: float, response: float
+) -> Tensor:
+    """The velocities that the walls allow. There must be at least one wall."""
+    # Choosing a wall needs no gradient, so the graph holds one wall per agent and not all.
+    every = _Wall(position.detach()[:, None], walls.detach())
+    step = wanted = response * velocity
+    last_normal = torch.zeros_like(step)
+    for _ in range(SLIDES):
+        excess = every.excess(step.detach()[:, None], clearance)
+        rank = torch.where(excess > SETTLED, every.distance - TIE * excess, math.inf)
+        best, chosen = rank[..., 0].min(1)
+        wall, blocked = _Wall(position, walls[chosen]), best[:, None] < math.inf
+        way = wall.normal - dot(wall.normal, last_normal).clamp(max=0) * last_normal
+        slide = way * wall.excess(step, clearance) / dot(way, wall.normal).clamp(min=WEDGE)
+        step, last_normal = torch.where(blocked, step + slide, step), wall.normal
+    most, chosen = every.cut(step.detach()[:, None], clearance)[..., 0].max(1)
+    cut = _Wall(position, walls[chosen]).cut(step, clearance)
+    step = torch.where(blocked & (most[:, None] > 0), step * (1 - cut), step)
+    return velocity + (step - wanted) / response
