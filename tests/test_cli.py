@@ -35,6 +35,38 @@ def test_train_then_evaluate(tmp_path, capsys):
     assert row.split()[1:5] == [f"{scores['model'][k]:.3f}" for k in ("mse", "mae", "ade", "fde")]
 
 
+def test_evaluate_imports_a_function(made_up_eth_ucy, tmp_path, monkeypatch, capsys):
+    (tmp_path / "standing.py").write_text(
+        "def forecast(history, samples):\n"
+        "    print('thinking')\n"
+        "    return history[None, :, -1:].repeat(12, 2).repeat(samples, 0)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    options = ["--dataset=eth-ucy/eth", f"--data={made_up_eth_ucy}", "--protocol=8+8"]
+    assert main(["evaluate", "standing:forecast", *options, "--samples=3", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["model"], report["protocol"], report["samples"]) == ("forecast", "8+8", 3)
+
+    lines = text.of_evaluation(report).splitlines()
+    codebook = report["scores"]["codebook"]
+    _, best, spread, _ = (line.split()[2:] for line in lines if line.startswith("20-path"))
+    assert best[:5] == [
+        "20",
+        *(f"{codebook[k]:.3f}" for k in ("min_ade", "min_fde", "jade", "jfde")),
+    ]
+    assert spread[:4] == [
+        f"{codebook['kde_nll']:.2f}",
+        "fitted",
+        "90%",
+        f"{codebook['coverage']:.1%}",
+    ]
+    assert max(map(len, lines)) <= 100
+
+    assert main(["evaluate", "standing:missing", *options]) == 1
+    assert "cannot import standing:missing" in capsys.readouterr().err
+
+
 def test_demo(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path), "--steps", "3", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)

@@ -4,16 +4,18 @@ import argparse
 from pathlib import Path
 
 from pineugode.cli import simulate_options
-from pineugode.names import DATASETS, ENGINES, FORMS, MODELS, OPERATORS, SPLITS
+from pineugode.names import DATASETS, ENGINES, FORMS, MODELS, OPERATORS, PROTOCOLS, SPLITS
 
 EXAMPLES = """examples:
   pineugode demo --out runs/demo
   pineugode train eth-ucy/zara1 --data DATA --out runs/zara1
   pineugode evaluate runs/zara1
+  pineugode evaluate my_module:forecast --dataset eth-ucy/zara1 --protocol 8+8
   pineugode calibrate trajectories.csv --sumo drivers.add.xml
   pineugode discover trajectories.csv --out runs/law
   pineugode simulate runs/law --scenario ring
 """
+DATASET_HELP = f"a file (NGSIM, OpenACC or ETH/UCY), or one of {', '.join(DATASETS)}"
 DATA_HELP = "the folder that holds eth_ucy/, ngsim/ and openacc/ (default: $PINEUGODE_DATA{})"
 ENGINE_HELP = "for symbolic regression (default: pysr wherever it is set up)"
 
@@ -61,12 +63,7 @@ def parser() -> argparse.ArgumentParser:
     )
     _add_search(train)
 
-    evaluate = command("evaluate", "score a run beside constant velocity and calibrated physics")
-    evaluate.add_argument("run", type=Path, metavar="RUN", help="a folder that train wrote")
-    evaluate.add_argument("--split", choices=SPLITS, help="(default: test)")
-    evaluate.add_argument(
-        "--data", type=Path, metavar="DIR", help=DATA_HELP.format(", else the one used in training")
-    )
+    _add_evaluation(command("evaluate", "score a model or your own function beside the baselines"))
 
     calibrate = command("calibrate", "fit IDM or the social force, with bootstrap intervals")
     _add_dataset(calibrate)
@@ -87,9 +84,20 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def _add_evaluation(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("model", metavar="MODEL", help="a run's folder, crowd, platoon, or MODULE:FUNCTION")
+    add("--dataset", help=f"{DATASET_HELP} (default: the run's)")
+    add("--split", choices=SPLITS, help="(default: test)")
+    add("--protocol", metavar="NAME", help=f"for ETH/UCY: {', '.join(PROTOCOLS)} (default: 8+12)")
+    add("--samples", type=int, metavar="K", help="for best-of-K (default: 20)")
+    add("--miss-distance", type=float, metavar="M", help="for the miss rate (default: 2)")
+    add("--seed", type=int, help="of the samples and the codebook (default: 0)")
+    add("--data", type=Path, metavar="DIR", help=DATA_HELP.format(", else the run's"))
+
+
 def _add_dataset(command: argparse.ArgumentParser) -> None:
-    summary = f"a file (NGSIM, OpenACC or ETH/UCY), or one of {', '.join(DATASETS)}"
-    command.add_argument("dataset", metavar="DATASET", help=summary)
+    command.add_argument("dataset", metavar="DATASET", help=DATASET_HELP)
     command.add_argument("--data", type=Path, metavar="DIR", help=DATA_HELP.format(""))
     command.add_argument("--seed", type=int, help="(default: 0)")
 

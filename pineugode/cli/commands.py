@@ -5,9 +5,10 @@ from typing import Any
 
 from pineugode.cli import laws, laws_text, text
 from pineugode.cli.demo import demo
+from pineugode.cli.evaluate import evaluate
 from pineugode.cli.simulate import simulate
 from pineugode.cli.simulate_text import of_simulation
-from pineugode.training import evaluate, train
+from pineugode.training import train
 
 Result = dict[str, Any]
 

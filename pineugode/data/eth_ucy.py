@@ -46,10 +46,9 @@ def file_of(recording: str, eth_6frame: bool) -> str:
     return f"eth_ucy/{recording}{'_6frame' * (eth_6frame and recording == 'biwi_eth')}.txt"
 
 
-def recording_of(file_name: str) -> str | None:
+def recording_of(file_name: str) -> str:
     """The recording that a file of this name holds, whichever version of it."""
-    name = file_name.partition(".")[0].removesuffix("_6frame")
-    return name if name in RECORDINGS else None
+    return file_name.partition(".")[0].removesuffix("_6frame")
 
 
 def open_table(path: Path) -> Table:

@@ -11,10 +11,12 @@ from pineugode.evaluation.chunks import Chunk, Tally, chunks
 from pineugode.evaluation.collisions import collided, walkers_collided
 from pineugode.evaluation.metrics import best_per_agent, best_per_scene, errors, sample_errors
 from pineugode.evaluation.spread import covered, fitted_region, kde_nll
-from pineugode.models import Forecast, Forecaster
-from pineugode.physics import IDM, ConstantVelocity, Law, SocialForce, fit_to_forecasts
+from pineugode.models import Forecast
+from pineugode.physics import Law, fit_to_forecasts
 
 MISS_DISTANCE = 2.0  # m
+# A crowd's window has many agents, and their pairs make each rollout dear.
+_CALIBRATION_WINDOWS = {"crowd": 500, "platoon": 2500}
 
 
 @torch.no_grad()
@@ -130,33 +132,6 @@ def _add_spread(tally: Tally, forecast: Forecast, truth: Tensor) -> dict[str, An
 def best_calibrated(law: type[Law], dataset: Dataset) -> Law:
     """Calibrate each form of a law on the training split, and choose on the validation split."""
     training, validation = dataset.windows("train"), dataset.windows("validation")
-    calibrated = [fit_to_forecasts(form, training) for form in law.forms(dataset.timing)]
+    most, forms = _CALIBRATION_WINDOWS[dataset.kind], law.forms(dataset.timing)
+    calibrated = [fit_to_forecasts(form, training, most_windows=most) for form in forms]
     return min(calibrated, key=lambda form: score(form, validation)["mse"])
-
-
-def compare(model: Forecaster, dataset: Dataset, split: str) -> dict[str, Any]:
-    """Score a model and its law beside constant velocity and a fresh fit of the textbook law."""
-    if model.timing != dataset.timing:
-        raise ValueError(f"the model has {model.timing}, but {dataset.name} has {dataset.timing}")
-    windows = dataset.windows(split)
-    physics = best_calibrated(IDM if dataset.kind == "platoon" else SocialForce, dataset)
-    device = str(model.law.unbounded.device)
-    scores = {
-        "model": score(model, windows, device),
-        "learnt_law": score(model.law, windows, device),
-        "constant_velocity": score(ConstantVelocity(dataset.timing), windows),
-        "calibrated_physics": score(physics, windows),
-    }
-    return {
-        "dataset": dataset.name,
-        "split": split,
-        "files": dataset.hashes(split),
-        "dt": dataset.timing.dt,
-        "observed": dataset.timing.observed,
-        "horizon": dataset.timing.horizon,
-        "samples": 1,
-        "windows": len(windows),
-        "scores": scores,
-        "learnt_law": model.law.summary(),
-        "calibrated_law": physics.summary(),
-    }

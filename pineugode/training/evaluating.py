@@ -1,24 +1,58 @@
 """`evaluate`: a model's report on a data set."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from pineugode.data import open_dataset
 from pineugode.evaluation import compare
+from pineugode.evaluation.scoring import MISS_DISTANCE
 from pineugode.models import storage
 from pineugode.training.runs import FORMAT, RECORD
 
 
 def evaluate(
-    run: str | Path, *, split: str = "test", data: str | Path | None = None
+    model: str | Path | Callable[..., Any],
+    dataset: str | Path | None = None,
+    *,
+    split: str = "test",
+    protocol: str | None = None,
+    samples: int = 20,
+    data: str | Path | None = None,
+    seed: int = 0,
+    miss_distance: float = MISS_DISTANCE,
 ) -> dict[str, Any]:
-    """Score a run's model beside constant velocity and calibrated physics.
+    """Score a model beside constant velocity, calibrated physics and the 20-path codebook.
 
-    The recordings are looked for in `data`, else in PINEUGODE_DATA, else where training read them.
+    Args:
+        model: A name or folder that `load` opens, a loaded model, or any function in the shape of
+            `model.forecast`.
+        dataset: A name such as "eth-ucy/zara1", or a file; by default the one a run trained on.
+        split: "test", "validation" or "train".
+        protocol: For ETH/UCY, such as "8+8" or "8+12/social-gan"; by default that of the run whose
+            data set is used, else the set's own.
+        samples: The K of best-of-K.
+        data: The folder with the recordings; by default PINEUGODE_DATA, else the run's.
+        seed: Of the codebook, and of torch's generator while the model samples.
+        miss_distance: In m. An agent is missed if no sample ends this close to it.
     """
-    model = storage.load(run)
-    record = storage.read_json(Path(run) / RECORD, FORMAT)
+    record, weights = {}, None
+    if isinstance(model, str | os.PathLike):
+        run = storage.folder_of(model)
+        model = storage.load(run)
+        weights = storage.read_json(run / storage.DESCRIPTION, storage.FORMAT)["weights_sha256"]
+        if (run / RECORD).exists():
+            record = storage.read_json(run / RECORD, FORMAT)
+    elif not callable(model):
+        raise TypeError(f"model must be a name, a folder or a callable, not {type(model).__name__}")
+    if dataset is None:
+        if "dataset" not in record:
+            raise ValueError("give a dataset to score on: only a training run has one of its own")
+        dataset, protocol = record["dataset"], protocol or record.get("protocol")
     folder = data or os.environ.get("PINEUGODE_DATA") or record.get("data_folder")
-    report = compare(model, open_dataset(record.get("dataset", ""), folder), split)
-    return {"model": record.get("model"), **report}
+    source = open_dataset(dataset, folder, protocol=protocol)
+    report = compare(
+        model, source, split, samples=samples, seed=seed, miss_distance=miss_distance, record=record
+    )
+    return {**report, "weights_sha256": weights}
