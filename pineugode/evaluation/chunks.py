@@ -78,4 +78,4 @@ class Tally:
 
     def result(self) -> dict[str, Any]:
         means = {name: self._sums[name] / n if n else None for name, n in self._sizes.items()}
-        return means | self._counts
+        return {**means, **self._counts}

@@ -51,7 +51,7 @@ def test_each_measure_takes_the_forecast_that_it_is_meant_for():
     expected = {"ade": 3, "min_ade": 0, "sample_ade": 0.5, "jade": 0.25, "samples": 2}
     expected |= {"collisions": 0, "sample_collisions": 1, "joint_collisions": 0}
     assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=1e-5)
-    assert not {"kde_nll", "coverage"} & scores.keys()
+    assert (type(scores), {"kde_nll", "coverage"} & scores.keys()) == (dict, set())
 
 
 def test_scene_errors_average_over_windows_and_misses_over_agents():
