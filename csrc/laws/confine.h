@@ -1,8 +1,8 @@
 // How walls limit the step that an agent would take in the time `response`.
 //
-// The step slides along the nearest wall that it would bring within `clearance`, a few times over.
-// Then it is cut short, if need be, to keep half the clearance from every wall. That last part is
-// the guarantee: the smaller margin keeps rounding from stopping an agent that walks along a wall.
+// While the step would come within `clearance` of a wall, it slides along the nearest one, a few
+// times over. Then it is cut short, if need be, to keep half the clearance from every wall. That is
+// the guarantee; its smaller margin keeps rounding from stopping an agent that walks along a wall.
 #pragma once
 #include "math/dual.h"
 
@@ -23,11 +23,15 @@ struct SeenWall {
     normal = offset * (1.f / greater<T>(distance, kContact));
   }
 
-  // How far to move the step's end along the normal: back to the line `clearance` before the
-  // wall's nearest point. That line runs on past the wall's ends, where it would snag a walker at
-  // every joint and door, so it counts in full only if the step comes close to the wall itself.
+  // How far the step ends beyond the line that lies `clearance` before the wall's nearest point.
+  DEVICE T overshoot(Vector<T> step, T clearance) const {
+    return -normal.dot(step) - (distance - clearance);
+  }
+
+  // That line runs on past the wall's ends, where it would snag a walker at every joint and door.
+  // So the overshoot counts in full only if the step comes close to the wall itself.
   OUTLINED T excess(Vector<T> step, T clearance) const {
-    const T beyond = -normal.dot(step) - (distance - clearance);
+    const T beyond = overshoot(step, clearance);
     if (!(value_of(beyond) > 0.f)) return 0.f;
     const T gap = gap_to(step), half = clearance * .5f;
     const T depth = greater<T>(clearance - gap, 0.f) * half;
@@ -68,14 +72,19 @@ struct Confine {
   DEVICE Vector<T> operator()(Vector<T> position, Vector<T> velocity, EachWall each_wall) const {
     const Vector<T> wanted = velocity * response;
     Vector<T> step = wanted, last_normal{0.f, 0.f};
+    T last_push = 0.f;
     for (int slide = 0; slide < kSlides; ++slide) {
-      const float* ends = first_in_the_way(value_of(position), value_of(step), each_wall);
-      if (!ends) return velocity + (step - wanted) * (1.f / response);
-      const SeenWall<T> wall(position, ends);
-      // In an acute corner, back off along the last wall and not into it.
-      const Vector<T> way =
-          wall.normal - last_normal * lesser<T>(wall.normal.dot(last_normal), 0.f);
-      step = step + way * (wall.excess(step, clearance) / greater<T>(way.dot(wall.normal), kWedge));
+      const InTheWay found = in_the_way(value_of(position), value_of(step), each_wall);
+      if (!found.worst) return velocity + (step - wanted) * (1.f / response);
+      const SeenWall<T> wall(position, found.nearest);
+      const T amount = lesser(wall.overshoot(step, clearance),
+                              SeenWall<T>(position, found.worst).excess(step, clearance));
+      // In a corner, revise the last wall's push so that the step ends against both.
+      const T cosine = wall.normal.dot(last_normal);
+      const T undone =
+          lesser(amount * cosine / greater<T>(1.f - cosine * cosine, kWedge), last_push);
+      last_push = (amount + undone * cosine) / greater<T>(wall.normal.dot(wall.normal), kWedge);
+      step = step + wall.normal * last_push - last_normal * undone;
       last_normal = wall.normal;
     }
     if (const float* ends = strictest(value_of(position), value_of(step), each_wall))
@@ -87,18 +96,26 @@ struct Confine {
   static constexpr int kSlides = 3;
   static constexpr float kWedge = .1f;  // the squared sine of the sharpest corner solved exactly
   static constexpr float kSettled = 1e-5f;  // m; rounding must not use up a slide
-  static constexpr float kTie = 1e-3f;  // At a joint, the excess decides and not the walls' order.
+  static constexpr float kTie = 1e-3f;  // Among equally near walls, their order must not decide.
+
+  // Along a chain of segments, the nearest gives the direction, though the step hits a later one.
+  struct InTheWay {
+    const float *nearest = nullptr, *worst = nullptr;
+  };
 
   template <class EachWall>
-  DEVICE const float* first_in_the_way(Point position, Point step, EachWall each_wall) const {
-    const float* chosen = nullptr;
-    float best = INFINITY;
+  DEVICE InTheWay in_the_way(Point position, Point step, EachWall each_wall) const {
+    InTheWay found;
+    float least = INFINITY, most = kSettled;
     each_wall(reach(step), [&](const float* ends) {
       const SeenWall<float> wall(position, ends);
-      const float excess = wall.excess(step, clearance), rank = wall.distance - kTie * excess;
-      if (excess > kSettled && rank < best) best = rank, chosen = ends;
+      const float overshoot = wall.overshoot(step, clearance);
+      if (!(overshoot > kSettled)) return;
+      const float rank = wall.distance - kTie * overshoot, excess = wall.excess(step, clearance);
+      if (rank < least) least = rank, found.nearest = ends;
+      if (excess > most) most = excess, found.worst = ends;
     });
-    return chosen;
+    return found;
   }
 
   template <class EachWall>

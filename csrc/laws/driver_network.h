@@ -1,4 +1,4 @@
-// A car-following law that is a 3-width-width-1 tanh network.
+// A tanh network from what a driver sees to an acceleration, and the car-following law that it is.
 #pragma once
 #include "laws/following.h"
 #include "math/activations.h"
@@ -7,11 +7,11 @@
 
 namespace pineugode::PINEUGODE_TARGET {
 
-class DriverNetwork {
+// kSeen-width-width-1.
+template <int kSeen>
+class DriverLayers {
  public:
-  static constexpr bool kLanesAreAgents = false;
-
-  HOST_DEVICE DriverNetwork(Tile& tile, const Array* inputs, const double*)
+  HOST_DEVICE DriverLayers(Tile& tile, const Array* inputs)
       : tile_(tile), weights_(inputs), width_(static_cast<int>(inputs[kHiddenBias].size)),
         output_bias_(tile, inputs[kOutputBias]), per_car_(tile.fast.take(kSeen * tile.stride)),
         first_grad_(tile.take_for_backward(layer_size())),
@@ -22,16 +22,11 @@ class DriverNetwork {
 
   DEVICE void prepare() const { output_bias_.read(); }
 
-  template <class Read, class Write>
-  DEVICE void evaluate(float* memo, Read following, Write write_acceleration) const {
+  // Expects the inputs in `memo`.
+  template <class Write>
+  DEVICE void evaluate(float* memo, Write write_acceleration) const {
     const int stride = tile_.stride, width = width_;
     float *first = memo + kSeen * stride, *second = first + layer_size();
-    team::each_pack(stride, [&](int i) {
-      const Following car = following(i);
-      store(memo + i, car.gap);
-      store(memo + stride + i, car.speed);
-      store(memo + 2 * stride + i, car.closing);
-    });
     const int bias_row = weights_[kInputBias].size == width ? 0 : width;
     const float* input_bias = tile_.rows(weights_[kInputBias].value, bias_row);
     const float* hidden_bias = weights_[kHiddenBias].value;
@@ -46,9 +41,9 @@ class DriverNetwork {
                     [&](int i) { write_acceleration(i, load(per_car_ + i) + output_bias_(0, i)); });
   }
 
-  template <class Read, class Write>
-  DEVICE void pull_back(const float* memo, Read, const float* acceleration_grad,
-                        Write write_grad) const {
+  // Calls read_grads(i) for each pack of cars, once `seen_grad` is ready.
+  template <class Read>
+  DEVICE void pull_back(const float* memo, const float* acceleration_grad, Read read_grads) const {
     const int stride = tile_.stride, width = width_;
     const float *first = memo + kSeen * stride, *second = first + layer_size();
     float *first_grad = first_grad_, *second_grad = second_grad_;
@@ -71,16 +66,18 @@ class DriverNetwork {
     project(first_grad, weights_[kInput].transposed, kSeen);
     team::each_pack(stride, [&](int i) {
       add_to(output_bias_.grad(0) + i, load(acceleration_grad + i));
-      write_grad(
-          i, {load(per_car_ + i), load(per_car_ + stride + i), load(per_car_ + 2 * stride + i)});
+      read_grads(i);
     });
+  }
+
+  DEVICE Pack seen_grad(int input, int i) const {
+    return load(per_car_ + input * tile_.stride + i);
   }
 
   DEVICE void write_grads() const { output_bias_.write_grads(); }
 
  private:
   enum { kInput, kInputBias, kHidden, kHiddenBias, kOutput, kOutputBias };
-  static constexpr int kSeen = 3;
 
   HOST_DEVICE int layer_size() const { return tile_.count * width_; }
   DEVICE Matrix seen(const float* memo) const {
@@ -103,6 +100,43 @@ class DriverNetwork {
   int width_;
   Columns<1> output_bias_;
   float *per_car_, *first_grad_, *second_grad_;
+};
+
+class DriverNetwork {
+ public:
+  static constexpr bool kLanesAreAgents = false;
+
+  HOST_DEVICE DriverNetwork(Tile& tile, const Array* inputs, const double*)
+      : tile_(tile), layers_(tile, inputs) {}
+
+  HOST_DEVICE int memo_size() const { return layers_.memo_size(); }
+  DEVICE void prepare() const { layers_.prepare(); }
+
+  template <class Read, class Write>
+  DEVICE void evaluate(float* memo, Read following, Write write_acceleration) const {
+    const int stride = tile_.stride;
+    team::each_pack(stride, [&](int i) {
+      const Following car = following(i);
+      store(memo + i, car.gap);
+      store(memo + stride + i, car.speed);
+      store(memo + 2 * stride + i, car.closing);
+    });
+    layers_.evaluate(memo, write_acceleration);
+  }
+
+  template <class Read, class Write>
+  DEVICE void pull_back(const float* memo, Read, const float* acceleration_grad,
+                        Write write_grad) const {
+    layers_.pull_back(memo, acceleration_grad, [&](int i) {
+      write_grad(i, {layers_.seen_grad(0, i), layers_.seen_grad(1, i), layers_.seen_grad(2, i)});
+    });
+  }
+
+  DEVICE void write_grads() const { layers_.write_grads(); }
+
+ private:
+  const Tile& tile_;
+  DriverLayers<3> layers_;
 };
 
 }  // namespace pineugode::PINEUGODE_TARGET

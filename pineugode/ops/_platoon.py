@@ -1,7 +1,6 @@
 """Car following: the IDM term, and platoons behind a recorded leader."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -33,7 +32,7 @@ class DriverWeights(NamedTuple):
     character of their own.
     """
 
-    input: Tensor  # [width, 3]
+    input: Tensor  # [width, 3], or [width, 9] for `driver_rollout`
     input_bias: Tensor  # [width] or [cars, width]
     hidden: Tensor  # [width, width]
     hidden_bias: Tensor  # [width]
@@ -63,15 +62,13 @@ _IDM_ROLLOUT = FusedOp(
     tile_agents=(128, 32),
     check_times=check_leader_lasts,
 )
+NETWORK_ROLES = {
+    **ROLES,
+    **dict.fromkeys(DriverWeights._fields, Role.WEIGHT),
+    **dict.fromkeys(("input_bias", "output_bias"), Role.AGENT_ROW),
+}
 _NEURAL_ROLLOUT = FusedOp(
-    "neural_platoon_rollout",
-    {
-        **ROLES,
-        **dict.fromkeys(DriverWeights._fields, Role.WEIGHT),
-        **dict.fromkeys(("input_bias", "output_bias"), Role.AGENT_ROW),
-    },
-    tile_agents=(32, 32),
-    check_times=check_leader_lasts,
+    "neural_platoon_rollout", NETWORK_ROLES, tile_agents=(32, 32), check_times=check_leader_lasts
 )
 
 
@@ -176,7 +173,7 @@ def neural_platoon_rollout(
         obstacle: str | None = "the network is a module, not DriverWeights"
     else:
         weights = tuple(network)
-        obstacle = width_obstacle(_checked_width(network, state)) or solver.obstacle
+        obstacle = width_obstacle(checked_width(network, state, 3)) or solver.obstacle
     inputs = (state, leader, length, *weights)
     if runs_fused(_NEURAL_ROLLOUT.name, inputs, obstacle):
         return _NEURAL_ROLLOUT.roll_out(inputs, [leader_step], sizes, times, solver)
@@ -197,9 +194,14 @@ def neural_platoon_rollout(
 
 
 def checked_platoons(
-    state: Tensor, leader: Tensor, leader_step: float, sizes: Sizes | None, length: Numbers
+    state: Tensor,
+    leader: Tensor,
+    leader_step: float,
+    sizes: Sizes | None,
+    length: Numbers,
+    components: int = 2,
 ) -> tuple[Sizes, Tensor]:
-    expect_dimensions("state", state, "cars", 2)
+    expect_dimensions("state", state, "cars", components)
     sizes = [state.shape[0]] if sizes is None else sizes
     expect_dimensions("leader", leader, "samples", len(sizes), 2)
     if leader.shape[0] < 2:
@@ -210,11 +212,11 @@ def checked_platoons(
     return sizes, length
 
 
-def _checked_width(weights: DriverWeights, state: Tensor) -> int:
+def checked_width(weights: DriverWeights, state: Tensor, inputs: int) -> int:
     if not isinstance(weights, DriverWeights):
         raise TypeError("network must be DriverWeights or an nn.Module")
     expect_alike(state=state, **dict(zip(DriverWeights._fields, weights, strict=True)))
-    expect_dimensions("input", weights.input, "width", 3)
+    expect_dimensions("input", weights.input, "width", inputs)
     cars, width = state.shape[0], weights.input.shape[0]
     expect_shape("input_bias", weights.input_bias, (width,), (cars, width))
     expect_shape("hidden", weights.hidden, (width, width))
@@ -232,11 +234,27 @@ def roll_out_fallback(
     times: Times,
     solver: Solver,
 ) -> Tensor:
+    """For a law that gives the acceleration alone."""
+
+    def slopes_of(own: Sequence[Tensor]) -> fallback.Slopes:
+        return lambda _, gap, speed, closing: (speed, law(own, gap, speed, closing))
+
+    return roll_out_slopes(slopes_of, inputs, leader_step, sizes, times, solver)
+
+
+def roll_out_slopes(
+    slopes_of: Callable[[Sequence[Tensor]], fallback.Slopes],
+    inputs: Sequence[Tensor],
+    leader_step: float,
+    sizes: Sizes,
+    times: Times,
+    solver: Solver,
+) -> Tensor:
     state = inputs[0]
     leader, length, *weights = closed = separate(inputs[1:])
     check_leader_lasts(inputs, [leader_step], checked_times(times)[-1])
     field = fallback.platoon_field(
-        partial(law, weights),
+        slopes_of(weights),
         leader,
         leader_step,
         length,

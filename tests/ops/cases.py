@@ -233,9 +233,10 @@ def steered_rollout(sizes=RAGGED, own=False, solver=RK4, times=TIMES, width=32, 
     """A crowd dense enough to dodge, among walls. With `own`, some agents are prescribed."""
     state, *graph = graph_rollout(sizes, width=width, latent=latent).inputs
     agents = len(state)
-    state[:, :2] *= torch.tensor([size**0.5 / 8 for size in sizes for _ in range(size)])[:, None]
-    walls = torch.tensor([[[-0.2, 5], [-0.1, -0.1]], [[-0.1, -0.1], [1.5, -0.2]]])
-    walls = torch.cat([walls, 100 + torch.rand(35, 2, 2), walls[1:] + 2.5])
+    state[:, :2] *= torch.tensor([size**0.5 / 6 for size in sizes for _ in range(size)])[:, None]
+    # Around the crowd: an agent that starts on a wall's line is ill-conditioned.
+    corners = torch.tensor([[-0.2, 3], [-0.1, -0.1], [1.5, -0.2], [4, -0.1]])
+    walls = torch.cat([100 + torch.rand(35, 2, 2), torch.stack([corners[:-1], corners[1:]], 1)])
     free = torch.arange(agents) % 4 != 1
 
     def call(state, guide, heading, *weights):

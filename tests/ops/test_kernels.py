@@ -68,3 +68,20 @@ def test_strided_inputs_and_cotangents(best_device, make):
     assert torch.equal(result, case())
     for grad, wanted in zip(torch.autograd.grad(result.sum(), case.inputs), expected, strict=True):
         assert torch.equal(grad, wanted)
+
+
+def test_steps_that_walls_cut_short(fused_device):
+    """Fast agents in a narrow wedge, which the slides alone do not keep inside."""
+    torch.manual_seed(0)
+    walls = torch.tensor([[[-9.0, 0.9], [0, 0]], [[0, 0], [-9, -0.7]], [[-9, -0.7], [-9, 0.9]]])
+    weights = cases.graph_weights(32, 0)
+
+    def call(state, guide):
+        options = {"guide_step": 0.4, "radius": 1.0, "solver": ops.Solver("euler", 0.4)}
+        options |= {"walls": walls.to(state), "sizes": [1] * 12}
+        network = ops.GraphWeights(*(weight.to(state) for weight in weights))
+        return ops.steered_rollout(state, state.new_zeros(12), network, guide, [0.4], **options)
+
+    state = torch.rand(12, 4) * torch.tensor([3, 0.2, 0, 0]) - torch.tensor([5, 0.1, 0, 0])
+    guide = torch.rand(1, 12, 2) * torch.tensor([20, 2])
+    check(cases.Case(call, [state, guide], 1), fused_device)

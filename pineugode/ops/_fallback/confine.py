@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pineugode.ops._fallback.dodge import dot, length
+from pineugode.ops._fallback.scenes import has_values
 
 SLIDES = 3
 CONTACT = 0.01
@@ -42,8 +43,11 @@ class _Wall:
         from_wall = from_wall.minimum(length(_from_segment(along - start, step)))
         return torch.where(crosses, 0, from_step.minimum(from_wall))
 
+    def overshoot(self, step: Tensor, clearance: Tensor | float) -> Tensor:
+        return -dot(self.normal, step) - (self.distance - clearance)
+
     def excess(self, step: Tensor, clearance: Tensor | float) -> Tensor:
-        beyond = (-dot(self.normal, step) - (self.distance - clearance)).relu()
+        beyond = self.overshoot(step, clearance).relu()
         gap, half = self.gap(step), clearance / 2
         depth = (clearance - gap).relu() * half
         grazes = depth < beyond * (gap - half)
@@ -61,15 +65,22 @@ def confine(
     # Choosing a wall needs no gradient, so the graph holds one wall per agent and not all.
     every = _Wall(position.detach()[:, None], walls.detach())
     step = wanted = response * velocity
-    last_normal = torch.zeros_like(step)
+    last_normal, last_push = torch.zeros_like(step), torch.zeros_like(step[:, :1])
     for _ in range(SLIDES):
-        excess = every.excess(step.detach()[:, None], clearance)
-        rank = torch.where(excess > SETTLED, every.distance - TIE * excess, math.inf)
-        best, chosen = rank[..., 0].min(1)
-        wall, blocked = _Wall(position, walls[chosen]), best[:, None] < math.inf
-        way = wall.normal - dot(wall.normal, last_normal).clamp(max=0) * last_normal
-        slide = way * wall.excess(step, clearance) / dot(way, wall.normal).clamp(min=WEDGE)
-        step, last_normal = torch.where(blocked, step + slide, step), wall.normal
+        overshoot = every.overshoot(step.detach()[:, None], clearance)
+        rank = torch.where(overshoot > SETTLED, every.distance - TIE * overshoot, math.inf)
+        most, worst = every.excess(step.detach()[:, None], clearance)[..., 0].max(1)
+        blocked = most[:, None] > SETTLED
+        if has_values(step) and not blocked.any():
+            return velocity + (step - wanted) / response
+        wall = _Wall(position, walls[rank[..., 0].argmin(1)])
+        excess = _Wall(position, walls[worst]).excess(step, clearance)
+        amount = wall.overshoot(step, clearance).minimum(excess)
+        cosine = dot(wall.normal, last_normal)
+        undone = (amount * cosine / (1 - cosine.square()).clamp(min=WEDGE)).minimum(last_push)
+        last_push = (amount + undone * cosine) / dot(wall.normal, wall.normal).clamp(min=WEDGE)
+        step = torch.where(blocked, step + wall.normal * last_push - last_normal * undone, step)
+        last_normal = wall.normal
     most, chosen = every.cut(step.detach()[:, None], clearance)[..., 0].max(1)
     cut = _Wall(position, walls[chosen]).cut(step, clearance)
     step = torch.where(blocked & (most[:, None] > 0), step * (1 - cut), step)

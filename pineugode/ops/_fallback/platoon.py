@@ -10,7 +10,8 @@ from pineugode.ops._fallback.scenes import scene_of_each
 
 CONTACT_GAP = 1e-3
 
-Law = Callable[[Tensor, Tensor, Tensor], Tensor]
+# From the state beyond position and speed, gap, speed and closing speed to each column's slope.
+Slopes = Callable[[Tensor, Tensor, Tensor, Tensor], Sequence[Tensor]]
 
 
 def idm(
@@ -33,7 +34,7 @@ def driver_network(seen: Tensor, weights: Sequence[Tensor]) -> Tensor:
 
 
 def platoon_field(
-    law: Law,
+    slopes: Slopes,
     leader: Tensor,
     leader_step: float,
     length: Tensor,
@@ -49,15 +50,16 @@ def platoon_field(
         samples = time / leader_step
         sample = max(0, min(int(samples), len(leader) - 2))
         head = leader[sample] + (samples - sample) * (leader[sample + 1] - leader[sample])
-        ahead = torch.cat([state, head]).index_select(0, ahead_row)
+        ahead = torch.cat([state[:, :2], head]).index_select(0, ahead_row)
         speed = state[:, 1].relu()
-        acceleration = law(ahead[:, 0] - state[:, 0] - length, speed, speed - ahead[:, 1].relu())
+        gap, closing = ahead[:, 0] - state[:, 0] - length, speed - ahead[:, 1].relu()
+        advance, acceleration, *others = slopes(state[:, 2:], gap, speed, closing)
         if not floored_by_solver:
             acceleration = torch.where(speed > 0, acceleration, acceleration.relu())
-        return torch.stack([speed, acceleration], 1)
+        return torch.stack([advance, acceleration, *others], 1)
 
     return field
 
 
 def without_reversing(state: Tensor) -> Tensor:
-    return torch.stack([state[..., 0], state[..., 1].relu()], -1)
+    return torch.cat([state[..., :1], state[..., 1:2].relu(), state[..., 2:]], -1)

@@ -21,12 +21,17 @@ def pairs_within_scenes(sizes: list[int], device: torch.device) -> tuple[Tensor,
     return receiver, sender + (sender >= receiver)
 
 
+def has_values(tensor: Tensor) -> bool:
+    """Whether shapes and branches may depend on what the tensor holds."""
+    is_traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
+    return not (is_traced or tensor.is_meta)
+
+
 def pairs_in_reach(
     receiver: Tensor, sender: Tensor, position: Tensor, reach: float
 ) -> tuple[Tensor, Tensor]:
     """Drop the pairs that are farther apart, except where shapes must not depend on values."""
-    is_traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
-    if is_traced or position.is_meta:
+    if not has_values(position):
         return receiver, sender
     x, y = position.detach().T.contiguous()
     dx, dy = (c.index_select(0, sender) - c.index_select(0, receiver) for c in (x, y))

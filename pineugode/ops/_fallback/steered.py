@@ -8,7 +8,12 @@ from torch import Tensor
 from pineugode.ops._fallback.confine import confine
 from pineugode.ops._fallback.dodge import dodge
 from pineugode.ops._fallback.integrate import Field
-from pineugode.ops._fallback.scenes import pairs_in_reach, pairs_within_scenes, sum_by_receiver
+from pineugode.ops._fallback.scenes import (
+    has_values,
+    pairs_in_reach,
+    pairs_within_scenes,
+    sum_by_receiver,
+)
 
 ROUNDS = 6
 KNOT_TOLERANCE = 1e-4
@@ -45,7 +50,9 @@ def steering(
                 steered = steered + sum_by_receiver(share * change, own, len(position))
             if len(walls):
                 steered = confine(position, steered, walls, wall_distance, response)
-            velocity = torch.where(free[:, None], steered, velocity)
+            before, velocity = velocity, torch.where(free[:, None], steered, velocity)
+            if has_values(velocity) and torch.equal(velocity, before):
+                break
         return velocity
 
     return steer
