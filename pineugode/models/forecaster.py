@@ -41,20 +41,23 @@ class Forecaster(nn.Module):
     def adapt(self, batch: Any) -> None:
         """Take any fixed input scales from a training batch."""
 
-    def loss(self, batch: Any, truth: Tensor) -> Tensor:
-        """The observation loss."""
+    def loss(self, batch: Any, truth: Tensor, done: float = 1.0) -> Tensor:
+        """The observation loss, when the share `done` of training has passed."""
         return forecast_loss(self(batch), truth)
 
     def predict(self, batch: Any, samples: int = 1, joint: bool = False) -> Forecast:
         """A whole batch's forecast, whose positions are [samples, targets, horizon, dimensions]."""
         return Forecast(self(batch)[None])
 
-    def _exact(self, name: str, positions: Positions, *shape: str | int) -> Tensor:
+    def _float64(self, positions: Positions) -> Tensor:
         """A user's array in float64, so that a far origin can be subtracted without loss."""
         if not isinstance(positions, Tensor):
             array = np.ma.array(positions, dtype=np.float64).filled(np.nan)
             positions = torch.from_numpy(array.copy())
-        positions = positions.to(self.law.unbounded.device, torch.float64)
+        return positions.to(self.law.unbounded.device, torch.float64)
+
+    def _exact(self, name: str, positions: Positions, *shape: str | int) -> Tensor:
+        positions = self._float64(positions)
         expect_dimensions(name, positions, *shape)
         if positions.isinf().any():
             raise ValueError(f"{name} holds an infinity; mark unseen steps with NaN")

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pineugode.data.tracks import Floats, Integers
+from pineugode.evaluation.collisions import COLLISION_DISTANCE
 
-COLLISION_DISTANCE = 0.2  # m, between centres
 _PAIRS_AT_ONCE = 100_000
 
 

@@ -21,12 +21,8 @@ def in_scene(
     every: float = 0.1,
 ) -> Simulation:
     is_network = isinstance(walkers, NetworkWalkers)
-    source = corridor(with_walls=not is_network) if scene is None else scene
+    source = corridor() if scene is None else scene
     place = read_scene(source, walkers.description["constants"]["desired_speed"])
-    if is_network and len(place.walls):
-        raise ValueError(
-            "a crowd network cannot see walls; take them out of the scene, or use the model's law"
-        )
     count = len(place.start)
     clock = Clock.of(walkers.solver, duration or _ample_time(place, is_network), every, count)
     pairs = clock.steps * count * (count + len(place.walls))
@@ -84,7 +80,7 @@ def _ample_time(scene: Scene, is_network: bool) -> float:
 def _notes(is_network: bool, left: int) -> list[str]:
     if is_network:
         return [
-            "A crowd network sees neither goals nor walls. Walkers set off towards their goals, "
+            "A crowd network knows no goals. Walkers set off towards their goals, "
             "and then go where its forecasts take them, each of which continues the last."
         ]
     stuck = "Walkers head straight for their goals and plan no route, so a wall can trap them."

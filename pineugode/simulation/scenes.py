@@ -30,7 +30,7 @@ class Scene:
         return Scene(self.origin, start, goal, speed, self.walls)
 
 
-def corridor(with_walls: bool) -> dict[str, Any]:
+def corridor() -> dict[str, Any]:
     """Two groups of eight meet where a corridor narrows from 5 m to 3 m."""
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, (16, 2))
     places = [(side * x, y) for side in (-1, 1) for x in (7, 9) for y in (-1.5, -0.5, 0.5, 1.5)]
@@ -39,7 +39,7 @@ def corridor(with_walls: bool) -> dict[str, Any]:
     ]
     outline = [(-10, 2.5), (-4, 2.5), (-1, 1.5), (1, 1.5), (4, 2.5), (10, 2.5)]
     walls = [[[x, side * y] for x, y in outline] for side in (-1, 1)]
-    return {"walkers": walkers, "walls": walls if with_walls else []}
+    return {"walkers": walkers, "walls": walls}
 
 
 def read_scene(source: AnyScene, desired_speed: float) -> Scene:

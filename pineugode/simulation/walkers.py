@@ -50,7 +50,7 @@ class NetworkWalkers:
     def __init__(self, model: CrowdModel, desired_speed: float, step: float | None) -> None:
         constants = {"desired_speed": desired_speed}
         self.description: dict[str, Any] = {"name": "crowd network", "constants": constants}
-        self.solver = own_solver(model.solver, step)
+        self.solver = own_solver(model.dynamics.solver, step)
         self._model = copy.deepcopy(model).float().cpu().eval()
 
     def start(self, scene: Scene) -> Floats:
@@ -65,7 +65,8 @@ class NetworkWalkers:
     def advance(self, state: Floats, scene: Scene, steps: int) -> Floats:
         """[horizon, walkers, state]: a whole forecast, however many steps are asked for."""
         history = torch.tensor(state[:, 4:]).float().unflatten(1, (-1, 2))
-        track = torch.cat([history, self._model(CrowdBatch(history, [len(state)]))], 1).double()
+        future = self._model(CrowdBatch(history, [len(state)]), torch.tensor(scene.walls).float())
+        track = torch.cat([history, future], 1).double()
         histories = track[:, 1:].unfold(1, history.shape[1], 1).permute(1, 0, 3, 2)
         position = histories[:, :, -1]
         velocity = (position - histories[:, :, -2]) / self._model.dt

@@ -1,21 +1,40 @@
 """Random changes to a crowd's training windows."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from pineugode import ops
 from pineugode.data import CrowdBatch
+from pineugode.data.history import is_seen
+
+# The chances are for a scene, except those of GAPPY and OWN_NOISE, which are for a walker.
+REVERSED, SCENE_NOISE, OWN_NOISE, GAPPY = 0.2, 0.15, 0.15, 0.05
+SCALE = 0.25  # the standard deviation of the logarithm
+NOISE = 0.025  # m, on average
 
 
 def augmented(batch: CrowdBatch, truth: Tensor) -> tuple[CrowdBatch, Tensor]:
-    """Mirror and rescale each scene, and add up to 4 cm of noise to 30% of the histories."""
-    scenes, agents = len(batch.sizes), len(truth)
-    mirror = torch.stack([torch.ones(scenes), 2.0 * torch.randint(2, (scenes,)) - 1], 1)
-    factor = mirror * (0.25 * torch.randn(scenes, 1)).exp()
-    factor = factor.repeat_interleave(torch.tensor(batch.sizes), 0)[:, None].to(truth)
-    blur = 0.04 * torch.rand(agents, 1, 1) * (torch.rand(agents, 1, 1) < 0.3)
-    noise = (blur * torch.randn(batch.history.shape)).to(truth)
-    return CrowdBatch(factor * batch.history + noise, batch.sizes), factor * truth
+    """Each scene as another camera might have seen it, at another scale, or played backwards."""
+    observed, scenes = batch.history.shape[1], len(batch.sizes)
+    tracks = torch.cat([batch.history, truth], 1).cpu()
+    scene = torch.repeat_interleave(torch.tensor(batch.sizes))
+
+    def each_scene(values: Tensor) -> Tensor:
+        return values[scene, None, None]
+
+    tracks = torch.where(each_scene(torch.rand(scenes) < REVERSED), tracks.flip(1), tracks)
+    tracks[..., 1:] *= each_scene(2 * torch.randint(2, (scenes,)) - 1)
+    tracks = ops.into_frame(tracks, each_scene(2 * math.pi * torch.rand(scenes))[..., 0])
+    tracks = tracks * each_scene((SCALE * torch.randn(scenes)).exp())
+    history, future = tracks[:, :observed], tracks[:, observed:]
+
+    blur = each_scene(_blur(scenes, SCENE_NOISE)) + _blur(len(scene), OWN_NOISE)[:, None, None]
+    in_view = is_seen(history)[:, -1]
+    history = _with_gaps(history + blur * torch.randn(history.shape))
+    sizes = scene[in_view].bincount(minlength=scenes).tolist()
+    return CrowdBatch(history[in_view].to(truth), sizes), future[in_view].to(truth)
 
 
 def other_crowd(batch: CrowdBatch) -> CrowdBatch:
@@ -24,3 +43,15 @@ def other_crowd(batch: CrowdBatch) -> CrowdBatch:
     turn = 0.2 * torch.randn(len(now), 1).to(now)
     shift = 0.2 * torch.randn(now.shape).to(now)
     return CrowdBatch(now + shift + ops.into_frame(batch.history - now, turn), batch.sizes)
+
+
+def _blur(count: int, chance: float) -> Tensor:
+    return NOISE * torch.empty(count).exponential_() * (torch.rand(count) < chance)
+
+
+def _with_gaps(history: Tensor) -> Tensor:
+    """A tracker loses some steps of some walkers, but never all of them."""
+    agents, steps, _ = history.shape
+    loss_rate = 0.6 * torch.rand(agents, 1) * (torch.rand(agents, 1) < GAPPY)
+    gappy = history.masked_fill((torch.rand(agents, steps) < loss_rate)[..., None], torch.nan)
+    return torch.where(is_seen(gappy).any(1)[:, None, None], gappy, history)

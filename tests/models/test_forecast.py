@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pineugode import ops
 from pineugode.data import CrowdWindows, Tracks, open_dataset
 from pineugode.models import PlatoonConfig, PlatoonModel
-from pineugode.models.crowd import heading_of
+from pineugode.models.crowd.encoder import heading_of
 
 UTM = np.array([388096, 3948996])
 
@@ -139,8 +139,6 @@ def test_bad_histories(crowd, platoon):
         model.forecast(history[0])
     with pytest.raises(ValueError, match="infinity"):
         model.forecast(history * np.inf)
-    with pytest.raises(ValueError, match="samples must be 1"):
-        model.forecast(history, samples=20)
     model, history, leader = platoon
     for cars, path, message in [
         (history, leader[:-1], r"leader must have shape \[50\]"),

@@ -89,9 +89,9 @@ def test_a_crowd_network_continues_its_own_forecasts():
         track = np.concatenate([track, model.forecast(track).positions[0]], 1)
     assert result.columns["x"] == pytest.approx(track[:, 7:, 0].T, abs=1e-3)
     assert result.columns["y"] == pytest.approx(track[:, 7:, 1].T, abs=1e-3)
-    assert "neither goals nor walls" in simulate(model, duration=1).report["notes"][0]
-    with pytest.raises(ValueError, match="cannot see walls"):
-        simulate(model, scene={"walkers": walkers, "walls": [[[0, 5], [1, 5]]]})
+    assert "knows no goals" in simulate(model, duration=1).report["notes"][0]
+    walled = simulate(model, scene={"walkers": walkers[:1], "walls": [[[2, -50], [2, 50]]]})
+    assert 1.5 < walled.columns["x"].max() < 2
 
 
 @pytest.mark.parametrize(

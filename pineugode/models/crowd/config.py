@@ -1,0 +1,21 @@
+"""The crowd model's sizes."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class CrowdConfig:
+    """With `physics` off, only what the network has learnt keeps walkers apart."""
+
+    encoder_width: int = 160
+    blocks: int = 2
+    neighbours: int = 12  # that the encoder attends to
+    pair_width: int = 48
+    modes: int = 20
+    knots: int = 6  # of an intended velocity, over the horizon
+    width: int = 32  # of the ODE's field
+    latent: int = 30
+    radius: float = 3.0  # m
+    physics: bool = True
+    clearance: float = 0.3  # m, between two walkers
+    wall_clearance: float = 0.15  # m
