@@ -60,15 +60,16 @@ class Steering {
   static constexpr int kRounds = 6, kColumns = 6;
   static constexpr float kListedReach = 2.f;  // m; a longer step looks through all the walls
 
-  // Columns over the agents: the velocity before and after dodging, and two flags.
+  // Columns over the agents: the velocity before and after dodging, and two flags. Masked loads
+  // overhang `velocity` while the dodge writes, so what follows it must be `met_wall`.
   struct Round {
-    float *velocity, *dodged, *met_agent, *met_wall;
+    float *velocity, *met_wall, *dodged, *met_agent;
   };
 
   DEVICE Round round_at(float* memo, int round) const {
     const int stride = tile_.stride;
     float* first = memo + round * kColumns * stride;
-    return {first, first + 2 * stride, first + 4 * stride, first + 5 * stride};
+    return {first, first + 2 * stride, first + 3 * stride, first + 5 * stride};
   }
 
   DEVICE Point get(const float* columns, int i) const {

@@ -25,6 +25,7 @@ struct SeenWall {
 
   // How far the step ends beyond the line that lies `clearance` before the wall's nearest point.
   DEVICE T overshoot(Vector<T> step, T clearance) const {
+    if (value_of(distance) < kOnWall) return 0.f;
     return -normal.dot(step) - (distance - clearance);
   }
 
@@ -44,6 +45,7 @@ struct SeenWall {
   }
 
  private:
+  static constexpr float kOnWall = 1e-5f;  // m; an agent this near has no side to keep
   static constexpr float kContact = .01f;  // m; the normal shrinks to zero within it
 
   static DEVICE Vector<T> from_segment(Vector<T> point, Vector<T> along) {

@@ -229,19 +229,20 @@ def graph_rollout(sizes=RAGGED, solver=RK4, times=TIMES, width=32, latent=30):
     return Case(call, [state, 6 * torch.rand(len(state)), *graph_weights(width, latent)], 1)
 
 
-def steered_rollout(sizes=RAGGED, own=False, solver=RK4, times=TIMES, width=32, latent=30):
+def steered_rollout(sizes=RAGGED, own=False, solver=RK4, times=TIMES, latent=30, avoids=True):
     """A crowd dense enough to dodge, among walls. With `own`, some agents are prescribed."""
-    state, *graph = graph_rollout(sizes, width=width, latent=latent).inputs
+    state, *graph = graph_rollout(sizes, latent=latent).inputs
     agents = len(state)
     state[:, :2] *= torch.tensor([size**0.5 / 6 for size in sizes for _ in range(size)])[:, None]
     # Around the crowd: an agent that starts on a wall's line is ill-conditioned.
     corners = torch.tensor([[-0.2, 3], [-0.1, -0.1], [1.5, -0.2], [4, -0.1]])
     walls = torch.cat([100 + torch.rand(35, 2, 2), torch.stack([corners[:-1], corners[1:]], 1)])
-    free = torch.arange(agents) % 4 != 1
+    free, no_dodging = torch.arange(agents) % 4 != 1, ops.Avoidance(distance=0)
 
     def call(state, guide, heading, *weights):
         settings = {"guide_step": 0.125, "radius": 2.5, "sizes": sizes, "solver": solver}
-        settings |= {"walls": walls.to(state), "free": free.to(state.device) if own else None}
+        settings["free"] = free.to(state.device) if own else None
+        settings |= {"walls": walls.to(state)} if avoids else {"avoidance": no_dodging}
         weights = ops.GraphWeights(*weights)
         return ops.steered_rollout(state, heading, weights, guide, times, **settings)
 

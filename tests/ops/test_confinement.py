@@ -100,4 +100,6 @@ def test_an_agent_on_a_wall_or_a_point_is_bounded(device, wall):
     path = walk(device, start, [[0, 0], [1, 0], [1, 0]], steps=3, walls=[wall], sizes=[1] * 3)
     assert path.abs().max() < 1.5
     assert path[-1, 2, 0].item() == pytest.approx(-0.15, abs=1e-5)
-    assert torch.autograd.grad(path[-1].sum(), start)[0].abs().max() < 200
+    grad = torch.autograd.grad(path[-1].sum(), start)[0]
+    assert grad[:2].abs().max() < 2
+    assert grad[2].abs().max() < 10  # Dead ahead of a point, either way round is open.

@@ -82,8 +82,11 @@ def test_walls_that_need_gradients_get_them():
     ids=["adaptive", "adaptive-adjoint", "fixed-adjoint"],
 )
 def test_torchdiffeq_agrees_with_fine_fixed_steps(make, solver):
+    # At the kinks of avoidance, the adaptive adjoint takes thousands of steps.
+    options = {"avoids": False} if make is cases.steered_rollout else {}
+
     def results(solver):
-        case = seeded(make, 3, sizes=(1, 2), solver=solver).to(torch.float64)
+        case = seeded(make, 3, sizes=(1, 2), solver=solver, **options).to(torch.float64)
         return case.result_and_grads()
 
     (path, *grads), (fine_path, *fine_grads) = results(solver), results(ops.Solver("rk4", 0.005))

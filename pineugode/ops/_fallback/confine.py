@@ -9,6 +9,7 @@ from pineugode.ops._fallback.dodge import dot, length
 from pineugode.ops._fallback.scenes import has_values
 
 SLIDES = 3
+ON_WALL = 1e-5
 CONTACT = 0.01
 WEDGE = 0.1
 SETTLED = 1e-5
@@ -44,7 +45,8 @@ class _Wall:
         return torch.where(crosses, 0, from_step.minimum(from_wall))
 
     def overshoot(self, step: Tensor, clearance: Tensor | float) -> Tensor:
-        return -dot(self.normal, step) - (self.distance - clearance)
+        beyond = -dot(self.normal, step) - (self.distance - clearance)
+        return torch.where(self.distance < ON_WALL, 0, beyond)
 
     def excess(self, step: Tensor, clearance: Tensor | float) -> Tensor:
         beyond = self.overshoot(step, clearance).relu()
