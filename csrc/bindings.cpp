@@ -108,6 +108,7 @@ PYBIND11_MODULE(_pineugode_kernels, module) {
       .value("formula_value", Kernel::formula_value)
       .value("idm_rollout", Kernel::idm_rollout)
       .value("neural_platoon_rollout", Kernel::neural_platoon_rollout)
+      .value("driver_rollout", Kernel::driver_rollout)
       .value("social_force_rollout", Kernel::social_force_rollout)
       .value("graph_rollout", Kernel::graph_rollout)
       .value("steered_rollout", Kernel::steered_rollout)

@@ -13,6 +13,7 @@ enum class Kernel {
   formula_value,
   idm_rollout,
   neural_platoon_rollout,
+  driver_rollout,
   social_force_rollout,
   graph_rollout,
   steered_rollout,

@@ -1,6 +1,7 @@
 // The list of kernels, and what every device does to run one on a tile.
 #pragma once
 #include "fields/crowd.h"
+#include "fields/drivers.h"
 #include "fields/graph.h"
 #include "fields/platoon.h"
 #include "fields/steered.h"
@@ -50,6 +51,7 @@ void with_task(const Job& job, Launch launch) {
     case Kernel::idm_rollout: return in_direction<Rollout<PlatoonField<Idm>>>(job, launch);
     case Kernel::neural_platoon_rollout:
       return in_direction<Rollout<PlatoonField<DriverNetwork>>>(job, launch);
+    case Kernel::driver_rollout: return in_direction<Rollout<DriverField>>(job, launch);
     case Kernel::social_force_rollout: return in_direction<Rollout<CrowdField<false>>>(job, launch);
     case Kernel::graph_rollout: return in_direction<Rollout<GraphField>>(job, launch);
     case Kernel::steered_rollout: return in_direction<Rollout<SteeredField>>(job, launch);

@@ -27,8 +27,17 @@ class PlatoonBatch:
         return self.history[:, 1:].flatten(0, 1)
 
     @property
+    def followers(self) -> int:
+        return self.history.shape[1] - 1
+
+    @property
     def sizes(self) -> list[int]:
-        return [self.history.shape[1] - 1] * len(self.history)
+        return [self.followers] * len(self.history)
+
+    def following(self, timing: Timing) -> Tensor:
+        """[platoons, followers, 3]: gap, speed and closing speed at the last observed step."""
+        position, speed = self.history[:, :, -1], last_velocity(self.history, timing)
+        return torch.cat([-position.diff(dim=1) - CAR_LENGTH, speed[:, 1:], speed.diff(dim=1)], 2)
 
     def initial_state(self, timing: Timing) -> Tensor:
         """[followers, 2]: position and speed."""
@@ -63,7 +72,7 @@ class PlatoonWindows:
     def __init__(
         self, lanes: Sequence[Tracks], timing: Timing, cars: int = 5, stride: int = 10
     ) -> None:
-        self.timing = timing
+        self.timing, self._lanes = timing, lanes
         self._tracks = Tracks.in_sequence(lanes)
         first_rows = np.cumsum([0, *map(len, lanes)])
         runs = [
@@ -77,11 +86,15 @@ class PlatoonWindows:
     def __len__(self) -> int:
         return len(self._rows)
 
+    def at_every_step(self) -> "PlatoonWindows":
+        """The same runs of cars, with a stride of 1."""
+        return PlatoonWindows(self._lanes, self.timing, self._rows.shape[1], stride=1)
+
     def batch(self, windows: Integers, device: str = "cpu") -> tuple[PlatoonBatch, Tensor]:
         """What a forecast may see, and the truth as [followers, horizon, 1]."""
         rows = self._rows[windows]
         origins = self._tracks.position[rows[:, :1], None]
-        paths = self._tracks.around(rows, self.timing.offsets) - origins
+        paths = self._tracks.position[rows[..., None] + self.timing.offsets] - origins
         history, future = torch.tensor(paths, dtype=torch.float32, device=device).split(
             [self.timing.observed, self.timing.horizon], 2
         )

@@ -7,21 +7,40 @@ from torch import Tensor, nn
 
 from pineugode import ops
 from pineugode.data import PlatoonBatch, Timing
-from pineugode.data.history import filled, is_seen, last_velocity
+from pineugode.data.history import filled, is_seen
 from pineugode.data.platoons import CAR_LENGTH
 from pineugode.models.forecast import Forecast
 from pineugode.models.forecaster import Forecaster, Positions
+from pineugode.models.platoon_encoder import PlatoonEncoder
+from pineugode.ops._drivers import FADING, MEMORIES
+from pineugode.ops._fallback.drivers import SOFTENING, felt, settled_memories
+from pineugode.ops._solver import Times
 from pineugode.physics import IDM
+
+# Errors beyond this, in m, count by their size and not by its square: a few wild drivers would
+# otherwise decide the fit.
+_LARGE_ERROR = 0.7
+# Gap and speed change by less than their spread within a memory's reach.
+_CHANGE_GAIN = (4.0, 4.0, 1.0)
 
 
 @dataclass(frozen=True)
 class PlatoonConfig:
-    """With `encoder` off, this is the paper's model, which sees the initial state alone."""
+    """
+    Attributes:
+        width: Of the field's two hidden layers.
+        encoder: If false, this is the paper's model: a law of gap, speed and closing speed, which
+            sees the initial state alone and has no memory.
+        traits: Numbers per driver.
+        encoder_width: Of the encoder's hidden layer.
+        physics: If false, there is no guard, and training has no physics loss.
+    """
 
     width: int = 64
     encoder: bool = True
-    traits: int = 3  # numbers per driver
-    encoder_width: int = 32
+    traits: int = 8
+    encoder_width: int = 128
+    physics: bool = True
 
 
 class PlatoonModel(Forecaster):
@@ -33,88 +52,192 @@ class PlatoonModel(Forecaster):
 
     def __init__(self, timing: Timing, config: PlatoonConfig = PlatoonConfig()) -> None:
         super().__init__(timing, config, IDM(timing))
-        self.input = nn.Linear(3, config.width)
+        self.solver = ops.Solver("euler", timing.dt)
+        self.fading = tuple(max(time, timing.dt) for time in FADING)
+        self.guard = ops.Guard(reaction=timing.dt) if config.physics else None
+        self.input = nn.Linear(3 + MEMORIES * config.encoder, config.width)
         self.hidden = nn.Linear(config.width, config.width)
         self.output = nn.Linear(config.width, 1)
         # Of (gap, speed, closing speed) in the training data.
         self.register_buffer("centre", torch.zeros(3))
         self.register_buffer("spread", torch.ones(3))
         if config.encoder:
-            self.encoder = nn.Sequential(
-                nn.Linear(3 + 2 * (timing.observed - 1), config.encoder_width),
-                nn.SiLU(),
-                nn.Linear(config.encoder_width, 2 + config.traits),
-            )
+            self.encoder = PlatoonEncoder(timing, config.encoder_width, config.traits)
             self.character = nn.Linear(config.traits, config.width, bias=False)
 
     def adapt(self, batch: PlatoonBatch) -> None:
-        following = self._following(batch)
+        following = batch.following(self.timing).flatten(0, 1)
         self.centre, self.spread = following.mean(0), following.std(0).clamp(min=0.1)
 
     def forward(self, batch: PlatoonBatch) -> Tensor:
-        state, traits = batch.initial_state(self.timing), None
-        if self.config.encoder:
-            code = self._encode(batch)
-            state, traits = state + code[:, :2], code[:, 2:]
-        path = ops.neural_platoon_rollout(
+        return self._roll_out(batch, self.guard)[:, 1:, None]
+
+    def unguarded(self, batch: PlatoonBatch) -> Tensor:
+        """The network's own forecast, from which a law is read."""
+        return self._roll_out(batch, None)[:, 1:, None]
+
+    def loss(self, batch: PlatoonBatch, truth: Tensor, done: float = 1.0) -> Tensor:
+        forecast = self._roll_out(batch, self.guard, dropout=self.training)[:, 1:, None]
+        squared = (forecast - truth).square().mean((1, 2)) / _LARGE_ERROR**2
+        return 2 * _LARGE_ERROR**2 * ((1 + squared).sqrt() - 1).mean()
+
+    def forecast(
+        self,
+        history: Positions,
+        samples: int = 1,
+        *,
+        leader: Positions,
+        lengths: Positions | None = None,
+        times: Times | None = None,
+    ) -> Forecast:
+        """Forecast one platoon's followers: `positions` is [1, cars - 1, times], in m.
+
+        Args:
+            history: [cars, steps]: the front bumpers' positions along the road in m, leader first,
+                oldest first and `dt` apart, with NaN where a car was unseen.
+            samples: 1, for the best single guess.
+            leader: [steps]: the leader's positions after the history, `dt` apart. With
+                [plans, steps], `positions` is [plans, 1, cars - 1, times].
+            lengths: In m: a number, or [cars] with the leader's first. By default 4.5.
+            times: In s after the last observation, anywhere within the leader's path. By default
+                the `horizon` steps, which the path must then match.
+        """
+        if samples != 1:
+            raise ValueError(f"this model makes one best guess: samples must be 1, not {samples}")
+        wanted = self._times(times)
+        steps = self._steps_until(wanted)
+        past = self._checked_history(history)
+        path = self._checked_leader(leader, past, self.horizon if times is None else None, steps)
+        plans = path.reshape(-1, path.shape[-1])
+        # Moved up by what the cars ahead exceed the usual length, all keep their gaps.
+        excess = self._checked_lengths(lengths, len(past)) - CAR_LENGTH
+        origins = past[0, -1] - (excess.cumsum(0) - excess)[:, None]
+
+        def predict() -> Forecast:
+            local = (past - origins).to(self.centre)[None, ..., None]
+            batch = PlatoonBatch(
+                local.expand(len(plans), -1, -1, -1), (plans - origins[0]).to(self.centre)
+            )
+            paths = self._at_times(self._roll_out(batch, self.guard, steps).double(), wanted, 1)
+            return Forecast(
+                origins[1:] + paths.reshape(*path.shape[:-1], 1, len(past) - 1, len(wanted))
+            )
+
+        return self._answer(predict, history, leader, lengths)
+
+    def typical_weights(self) -> ops.DriverWeights:
+        """Of a driver who cruises steadily at the training data's mean state."""
+        if not self.config.encoder:
+            return self._weights(None)
+        standing = self.centre.new_zeros(1, 2, self.timing.observed, 1)
+        batch = PlatoonBatch(standing, standing[:, 0, :, 0])
+        return self._weights(self.encoder(batch, self.centre.new_zeros(1, 1, 3)).traits[0])
+
+    def _roll_out(
+        self,
+        batch: PlatoonBatch,
+        guard: ops.Guard | None,
+        steps: int | None = None,
+        dropout: bool = False,
+    ) -> Tensor:
+        """[followers, 1 + steps]: positions from the start on."""
+        state, traits = self._start(batch, dropout)
+        leader = batch.leader_path(self.timing)
+        if guard:
+            # A leader's steps backwards are noise, which no guard could answer without reversing.
+            hindmost = leader[..., 0].flip(0).cummin(0).values.flip(0)
+            leader = torch.stack([hindmost, leader[..., 1]], -1)
+            position = state[:, 0].view(len(batch.history), batch.followers)
+            position = _apart(hindmost[0], position, CAR_LENGTH + guard.margin)
+            state = torch.cat([position.reshape(-1, 1), state[:, 1:]], 1)
+        path = ops.driver_rollout(
             state,
-            batch.leader_path(self.timing),
-            self.driver_weights(traits),
-            self.timing.forecast_times,
+            leader,
+            self._weights(traits),
+            [self.dt * step for step in range(1 + (steps or batch.leader.shape[1]))],
             leader_step=self.dt,
             sizes=batch.sizes,
             length=CAR_LENGTH,
-            solver=ops.Solver("euler", self.dt),
+            solver=self.solver,
+            fading=self.fading,
+            guard=guard,
         )
-        return path[..., :1].transpose(0, 1)
+        return path[..., 0].T
 
-    def driver_weights(self, traits: Tensor | None) -> ops.DriverWeights:
+    def _start(self, batch: PlatoonBatch, dropout: bool) -> tuple[Tensor, Tensor | None]:
+        """The field's initial state, and the drivers' traits."""
+        motion = batch.initial_state(self.timing)
+        following = batch.following(self.timing).unbind(-1)
+        memories = settled_memories(*following).flatten(0, 1)
+        if not self.config.encoder:
+            return torch.cat([motion, memories], 1), None
+        centre, spread = self._scales()
+        code = self.encoder(batch, (felt(*following) - centre[:3]) / spread[:3], dropout)
+        speed = (motion[:, 1] + code.correction[:, 1]).relu()
+        # The first step must not end behind the last observation.
+        position = motion[:, 0] + code.correction[:, 0].clamp(min=-self.dt * speed)
+        memories = memories - code.changes * spread[3:]
+        return torch.cat([position[:, None], speed[:, None], memories], 1), code.traits
+
+    def _scales(self) -> tuple[Tensor, Tensor]:
+        """The centre and the spread of the network's nine inputs."""
+        centre = nn.functional.pad(felt(*self.centre), (0, MEMORIES))
+        spread = self.spread / nn.functional.pad(
+            self.centre[:2].relu() + SOFTENING, (0, 1), value=1
+        )
+        change = spread / spread.new_tensor(_CHANGE_GAIN)
+        return centre, torch.cat([spread, change, change])
+
+    def _weights(self, traits: Tensor | None) -> ops.DriverWeights:
         """The scaling folds into the first layer, so that the kernel takes plain SI units."""
-        weight = self.input.weight / self.spread
-        bias = self.input.bias - weight @ self.centre
+        centre, spread = self._scales()
+        weight = nn.functional.pad(self.input.weight, (0, len(spread) - self.input.in_features))
+        weight = weight / spread
+        bias = self.input.bias - weight @ centre
         if traits is not None:
             bias = bias + self.character(traits)
         return ops.DriverWeights(weight, bias, *self.hidden.parameters(), *self.output.parameters())
 
-    def _following(self, batch: PlatoonBatch) -> Tensor:
-        """[followers, 3]: gap, speed and closing speed at the last observed step."""
-        position, speed = batch.history[:, :, -1], last_velocity(batch.history, self.timing)
-        gap = -position.diff(dim=1) - CAR_LENGTH
-        return torch.cat([gap, speed[:, 1:], speed.diff(dim=1)], 2).flatten(0, 1)
-
-    def _encode(self, batch: PlatoonBatch) -> Tensor:
-        """Corrections to each follower's position and speed, then the driver's traits."""
-        history = batch.history[..., 0]
-        age = self.dt * torch.arange(self.timing.observed - 1, 0, -1, device=history.device)
-        steady = history[..., -1:] - age * last_velocity(batch.history, self.timing)
-        deviation = 4 * (history[..., :-1] - steady)  # scaled to the spread of the other inputs
-        own_and_ahead = torch.cat([deviation[:, 1:], deviation[:, :-1]], 2).flatten(0, 1)
-        following = (self._following(batch) - self.centre) / self.spread
-        return self.encoder(torch.cat([following, own_and_ahead], 1))
-
-    def forecast(self, history: Positions, samples: int = 1, *, leader: Positions) -> Forecast:
-        """Forecast one platoon's followers: `positions` is [samples, cars - 1, horizon], in m.
-
-        Args:
-            history: [cars, steps]: positions along the road in m, leader first, oldest first and
-                `dt` apart, with NaN where a car was unseen.
-            samples: 1, for the best single guess.
-            leader: [horizon]: the leader's positions after the history.
-        """
-        exact = self._observed_part(self._exact("history", history, "cars", "steps")[..., None])
-        leader_path = self._exact("leader", leader, self.horizon)
-        if len(exact) == 0 or (is_seen(exact).sum(1) < 2).any():
+    def _checked_history(self, history: Positions) -> Tensor:
+        """[cars, observed], with its gaps filled."""
+        past = self._observed_part(self._exact("history", history, "cars", "steps")[..., None])
+        if len(past) == 0 or (is_seen(past).sum(1) < 2).any():
             steps = self.timing.observed
             raise ValueError(f"each car must be seen in at least two of the last {steps} steps")
-        if leader_path.isnan().any():
-            raise ValueError("the leader's path must be known at every step, but holds NaN")
-        exact = filled(exact)
-        if (exact[:, -1].diff(dim=0) > 0).any():
+        past = filled(past)[..., 0]
+        if (past[:, -1].diff() > 0).any():
             raise ValueError("cars must be ordered leader first, and positions must grow forwards")
+        return past
 
-        def predict() -> Tensor:
-            origin, dtype = exact[0, -1, 0], self.output.weight.dtype
-            local = ((x - origin).to(dtype)[None] for x in (exact, leader_path))
-            return origin + self(PlatoonBatch(*local))[..., 0].double()
+    def _checked_leader(
+        self, leader: Positions, past: Tensor, exactly: int | None, at_least: int
+    ) -> Tensor:
+        path = self._float64(leader)
+        path = self._exact("leader", path, *(("plans", "steps") if path.dim() > 1 else ("steps",)))
+        if exactly and path.shape[-1] != exactly:
+            raise ValueError(
+                f"leader must have shape [{exactly}] or [plans, {exactly}], not "
+                f"{list(path.shape)}; for a path of another length, give `times`"
+            )
+        if path.shape[-1] < at_least:
+            lasts = self.dt * path.shape[-1]
+            raise ValueError(f"the leader's path lasts {lasts:g} s, and ends before the last time")
+        if path.isnan().any():
+            raise ValueError("the leader's path must be known at every step, but holds NaN")
+        if len(past) > 1 and (path < past[1, -1]).any():
+            raise ValueError("the leader's path runs behind its follower; it must continue history")
+        return path
 
-        return self._answer(lambda: Forecast(predict()[None]), history, leader)
+    def _checked_lengths(self, lengths: Positions | None, cars: int) -> Tensor:
+        given = self._float64(CAR_LENGTH if lengths is None else lengths)
+        exact = self._exact("lengths", given if given.dim() else given.expand(cars), cars)
+        if not (exact >= 0).all():
+            raise ValueError("lengths must be zero or more, in m")
+        return exact
+
+
+def _apart(leader: Tensor, followers: Tensor, spacing: float) -> Tensor:
+    """[platoons, followers]: each moved back as far as it must to be `spacing` behind the next."""
+    queue = spacing * torch.arange(1, followers.shape[1] + 1).to(followers)
+    furthest = (followers + queue).clamp(max=leader[:, None])
+    return furthest.cummin(1).values - queue

@@ -6,6 +6,7 @@ metres and seconds. docs/ops.md gives the conventions in full.
 
 from pineugode.ops._avoidance import Avoidance
 from pineugode.ops._dispatch import Route, backends, explain
+from pineugode.ops._drivers import Guard, driver_rollout
 from pineugode.ops._fallback.graph import into_frame, ramp
 from pineugode.ops._formula import formula_crowd_rollout, formula_platoon_rollout, formula_value
 from pineugode.ops._graph import GraphWeights, field_rollout, graph_rollout, message_passing
@@ -31,10 +32,12 @@ __all__ = [
     "Avoidance",
     "DriverWeights",
     "GraphWeights",
+    "Guard",
     "Program",
     "Route",
     "Solver",
     "backends",
+    "driver_rollout",
     "explain",
     "field_rollout",
     "formula_crowd_rollout",

@@ -43,6 +43,7 @@ class Guard(NamedTuple):
     margin: float = 0.1  # m
 
 
+DEFAULT_GUARD = Guard()
 _ROLLOUT = FusedOp(
     "driver_rollout", NETWORK_ROLES, tile_agents=(32, 32), check_times=check_leader_lasts
 )
@@ -59,7 +60,7 @@ def driver_rollout(
     length: Numbers = 0.0,
     solver: Solver = DEFAULT_SOLVER,
     fading: Sequence[float] = FADING,
-    guard: Guard | None = Guard(),
+    guard: Guard | None = DEFAULT_GUARD,
 ) -> Tensor:
     """Roll out platoons whose drivers respond to their situation, and to how it has changed.
 

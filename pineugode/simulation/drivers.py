@@ -1,16 +1,19 @@
 """What drives the cars: a formula, or a trained platoon model's network."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pineugode import ops
+from pineugode.data.tracks import Floats
 from pineugode.formulas import Formula
 from pineugode.models import PlatoonModel
-from pineugode.ops._fallback.platoon import driver_network
+from pineugode.ops._fallback.drivers import driver_slopes, settled_memories
 from pineugode.physics.traffic import WIDEST_GAP, Acceleration
 from pineugode.simulation.clock import own_solver
 
@@ -33,6 +36,14 @@ class Drivers:
     top_speed: float = TOP_SPEED
     widest_gap: float = WIDEST_GAP
     notes: tuple[str, ...] = ()
+    memories: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None
+
+    def settled(self, gap: Floats, speed: Floats) -> Floats:
+        """[cars, 1 + memories]: the speed, and what a driver remembers of having long held it."""
+        if self.memories is None:
+            return speed[:, None]
+        steady = (torch.tensor(x, dtype=torch.float64) for x in (gap, speed, 0 * speed))
+        return np.column_stack([speed, self.memories(*steady).numpy()])
 
 
 def formula_drivers(formula: Formula, description: dict[str, Any], step: float | None) -> Drivers:
@@ -44,14 +55,12 @@ def formula_drivers(formula: Formula, description: dict[str, Any], step: float |
 @torch.no_grad()
 def network_drivers(model: PlatoonModel, step: float | None) -> Drivers:
     """Each driver has the traits of one who cruises steadily at the training data's mean state."""
-    traits = None
-    if model.config.encoder:
-        traits = model.encoder(model.centre.new_zeros(3 + 2 * (model.timing.observed - 1)))[2:]
-    weights = ops.DriverWeights(*(x.detach().float().cpu() for x in model.driver_weights(traits)))
+    weights = ops.DriverWeights(*(x.detach().float().cpu() for x in model.typical_weights()))
+    fading, guard = model.fading, model.guard
 
     def acceleration(gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
-        seen = torch.stack([gap, speed, closing], -1)
-        return driver_network(seen, [layer.to(seen) for layer in weights])[..., 0]
+        layers, memories = [x.to(gap) for x in weights], settled_memories(gap, speed, closing)
+        return driver_slopes(layers, fading, guard, memories, gap, speed, closing)[1]
 
     widest, fastest, _ = (model.centre + 3 * model.spread).tolist()
     note = (
@@ -59,12 +68,15 @@ def network_drivers(model: PlatoonModel, step: float | None) -> Drivers:
         f"to {fastest:.1f} m/s and gaps of {widest:.0f} m, three standard deviations above its "
         "data's mean; beyond, it extrapolates."
     )
+    if model.config.encoder:
+        note += " Stability is judged without the drivers' memory, which the simulation has."
     return Drivers(
         {"name": "platoon network"},
         acceleration,
-        partial(ops.neural_platoon_rollout, network=weights),
-        own_solver(ops.Solver("euler", model.dt), step),
+        partial(ops.driver_rollout, network=weights, fading=fading, guard=guard),
+        own_solver(model.solver, step),
         fastest,
         widest,
         (note,),
+        settled_memories,
     )

@@ -12,13 +12,13 @@ from pineugode.simulation.drivers import Drivers
 
 CHUNK = 16  # steps
 
-# From the chunk's first step, its length, and the cars' gaps and speeds, to
-# [steps, 1 + cars, 2]: how far the car ahead of the first and each car have come, and their speeds.
-Advance = Callable[[int, int, Floats, Floats], Floats]
+# From the chunk's first step, its length, and the cars' gaps and states, to how far the car ahead
+# of the first has come at each step, and what `follow` gives. A state is speed and memories.
+Advance = Callable[[int, int, Floats, Floats], tuple[Floats, Floats]]
 
 
-def follow(drivers: Drivers, gap: Floats, speed: Floats, leader: Floats) -> Floats:
-    """[steps, cars, 2]: the way come, and the speed. `leader` has both for each half step.
+def follow(drivers: Drivers, gap: Floats, states: Floats, leader: Floats) -> Floats:
+    """[steps, cars, :]: the way come, then the state. `leader` has way and speed each half step.
 
     Every car starts at zero, behind one whose length is minus the gap. So float32 holds only the
     few metres of one chunk, however long the road is.
@@ -26,7 +26,7 @@ def follow(drivers: Drivers, gap: Floats, speed: Floats, leader: Floats) -> Floa
     step = drivers.solver.step
     state, ahead, length = (
         torch.tensor(x, dtype=torch.float32)
-        for x in (np.stack([np.zeros_like(speed), speed], 1), leader[:, None], -gap)
+        for x in (np.column_stack([np.zeros_like(gap), states]), leader[:, None], -gap)
     )
     path = drivers.roll_out(
         state,
@@ -40,12 +40,13 @@ def follow(drivers: Drivers, gap: Floats, speed: Floats, leader: Floats) -> Floa
 
 
 def drive(
-    advance: Advance, clock: Clock, gap: Floats, speed: Floats, car_length: float, first_id: int
+    advance: Advance, clock: Clock, gap: Floats, states: Floats, car_length: float, first_id: int
 ) -> tuple[dict[str, Floats], dict[str, Any]]:
     """The kept samples, with x = 0 where the car ahead of the first starts; and measures.
 
     Those are taken at every step.
     """
+    speed = states[:, 0]
     now = np.stack([-(gap + car_length).cumsum(), speed, gap])
     samples = np.empty((3, clock.samples, len(gap)))
     samples[:, 0] = now
@@ -54,9 +55,9 @@ def drive(
     for first in range(0, clock.steps, CHUNK):
         count = min(CHUNK, clock.steps - first)
         position, speed, gap = now
-        path = advance(first, count, gap, speed)
-        clock.expect_finite(first + 1, path[..., 1:])
-        way, speeds = path[..., 0], path[:, 1:, 1]
+        ahead, path = advance(first, count, gap, states)
+        clock.expect_finite(first + 1, path[..., 1:2])
+        way, speeds, states = np.column_stack([ahead, path[..., 0]]), path[..., 1], path[-1, :, 1:]
         chunk = np.stack([position + way[:, 1:], speeds, gap - np.diff(way)])
         if first_collision is None and (chunk[2] <= 0).any():
             row, car = np.argwhere(chunk[2] <= 0)[0]

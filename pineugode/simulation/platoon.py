@@ -48,14 +48,14 @@ def behind_leader(
             f"The law has no steady gap at {speed:.3g} m/s, so cars start {gap:.3g} m apart."
         )
 
-    def advance(first: int, count: int, gaps: Floats, speeds: Floats) -> Floats:
+    def advance(first: int, count: int, gaps: Floats, states: Floats) -> tuple[Floats, Floats]:
         ahead = head.at(clock.step * (first + np.arange(2 * count + 1) / 2))
         ahead[:, 0] -= ahead[0, 0]
-        return np.hstack([ahead[2::2, None], lane.follow(drivers, gaps, speeds, ahead)])
+        return ahead[2::2, 0], lane.follow(drivers, gaps, states, ahead)
 
-    followers, measures = lane.drive(
-        advance, clock, np.full(cars, gap), np.full(cars, speed), car_length, first_id=1
-    )
+    gaps = np.full(cars, gap)
+    states = drivers.settled(gaps, np.full(cars, speed))
+    followers, measures = lane.drive(advance, clock, gaps, states, car_length, first_id=1)
     time = clock.times()
     own = [*head.at(time).T, np.full(len(time), np.nan)]
     columns = {

@@ -42,16 +42,16 @@ def on_ring(
     start = np.full(cars, speed)
     start[0] = max(0, speed - disturbance)
 
-    def advance(_: int, count: int, gaps: Floats, speeds: Floats) -> Floats:
+    def advance(_: int, count: int, gaps: Floats, states: Floats) -> tuple[Floats, Floats]:
         # Each stage of a step passes influence back by one car. So behind this many copies of the
         # cars ahead, it makes no difference what leads the copies.
         order = np.arange(-STAGES[clock.solver.method] * count - 1, cars) % cars
-        path = lane.follow(drivers, gaps[order], speeds[order], np.zeros((2 * count + 1, 2)))
-        return np.hstack([path[:, -1:], path[:, -cars:]])
+        path = lane.follow(drivers, gaps[order], states[order], np.zeros((2 * count + 1, 2)))
+        return path[:, -1, 0], path[:, -cars:]
 
-    columns, measures = lane.drive(
-        advance, clock, np.full(cars, gap), start, car_length, first_id=0
-    )
+    gaps = np.full(cars, gap)
+    states = drivers.settled(gaps, start)
+    columns, measures = lane.drive(advance, clock, gaps, states, car_length, first_id=0)
     columns["x"] += ring_length
     time = clock.times()
     waves = waves_of(time, columns["x"], columns["speed"], ring_length)

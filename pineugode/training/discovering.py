@@ -12,6 +12,8 @@ from pineugode.training.runs import trained
 
 # The network only has to show the engine a shape.
 _STEPS = 900
+# Rescaled gaps and speeds would blur that shape.
+_CAR_DEFAULTS = {"steps": _STEPS, "augment": False, "learning_rate": 5e-3}
 
 
 def discover(
@@ -41,7 +43,8 @@ def discover(
         raise ValueError("finding a law takes at least one search")
     # Without its encoder, the platoon network is a law of gap, speed and closing speed itself.
     encoder = source.kind == "crowd"
-    run = trained(source, folder, overwrite, encoder, progress, {"steps": _STEPS, **settings})
+    defaults = {"steps": _STEPS} if encoder else _CAR_DEFAULTS
+    run = trained(source, folder, overwrite, encoder, progress, defaults | settings)
     record = run.record
     if not record["found_law"]:
         raise ValueError(f"no search came to an end: {record['searches'][-1]['failure']}")

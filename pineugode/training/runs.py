@@ -14,7 +14,7 @@ from pineugode import ops
 from pineugode.data import Dataset, open_dataset
 from pineugode.discovery import SearchOptions
 from pineugode.evaluation import score
-from pineugode.models import CrowdModel, PlatoonConfig, PlatoonModel, storage
+from pineugode.models import CrowdConfig, CrowdModel, PlatoonConfig, PlatoonModel, storage
 from pineugode.names import LAW_FILE, LAW_PICTURE, MODELS
 from pineugode.training.law_loop import LawLoop
 from pineugode.training.settings import default_settings
@@ -40,6 +40,7 @@ def train(
     model: str = "pi-neugode",
     data: str | Path | None = None,
     encoder: bool = True,
+    physics: bool = True,
     overwrite: bool = False,
     progress: bool = True,
     **settings: Any,
@@ -52,13 +53,16 @@ def train(
         model: Which model to train.
         data: The folder with the recordings; by default PINEUGODE_DATA.
         encoder: If false, a platoon is forecast from its initial state alone.
+        physics: If false, there is no physics loss, and nothing in the field forbids collisions.
         overwrite: Replace a run that is already in `out`.
         progress: Show a progress bar on standard error.
         **settings: Any fields of `Settings` or `SearchOptions`, such as ``steps=500``.
     """
     if model not in MODELS:
         raise ValueError(f"unknown model {model!r}; choose from {', '.join(MODELS)}")
-    run = trained(open_dataset(dataset, data), Path(out), overwrite, encoder, progress, settings)
+    run = trained(
+        open_dataset(dataset, data), Path(out), overwrite, encoder, progress, settings, physics
+    )
     storage.write_together(Path(out), run.files())
     for name in (LAW_FILE, LAW_PICTURE):  # of a run that this one replaces
         (Path(out) / name).unlink(missing_ok=True)
@@ -72,6 +76,7 @@ def trained(
     encoder: bool,
     progress: bool,
     settings: dict[str, Any],
+    physics: bool = True,
 ) -> Run:
     """Nothing is written yet, but `out` is claimed before the work begins."""
     started, searching = time.perf_counter(), {field.name for field in fields(SearchOptions)}
@@ -85,11 +90,7 @@ def trained(
         if out:
             claim(out, overwrite)
         torch.default_generator.manual_seed(chosen.seed)
-        network: storage.Model = (
-            CrowdModel(source.timing)
-            if source.kind == "crowd"
-            else PlatoonModel(source.timing, PlatoonConfig(encoder=encoder))
-        )
+        network = new_model(source, encoder=encoder, physics=physics)
         outcome = fit(network, training, validation, chosen, loop=loop, progress=progress)
     (route,) = ops.explain(network, validation.batch(np.arange(1), chosen.device)[0])
     record = {
@@ -109,6 +110,13 @@ def trained(
         "seconds": round(time.perf_counter() - started, 1),
     }
     return Run(network, record, loop)
+
+
+def new_model(source: Dataset, *, encoder: bool = True, physics: bool = True) -> storage.Model:
+    """An untrained model of the data set's kind."""
+    if source.kind == "crowd":
+        return CrowdModel(source.timing, CrowdConfig(physics=physics))
+    return PlatoonModel(source.timing, PlatoonConfig(encoder=encoder, physics=physics))
 
 
 def claim(folder: Path, overwrite: bool) -> None:

@@ -2,13 +2,20 @@
 
 from torch import Tensor
 
-from pineugode.data import Batch, CrowdBatch, Timing
+from pineugode.data import Batch, CrowdBatch, PlatoonWindows, Timing, Windows
 from pineugode.training import crowd_draws, platoon_draws
+
+
+def to_draw_from(windows: Windows) -> Windows:
+    """Scores take every tenth window of a platoon, but training can use them all."""
+    return windows.at_every_step() if isinstance(windows, PlatoonWindows) else windows
 
 
 def augmented(batch: Batch, truth: Tensor, timing: Timing) -> tuple[Batch, Tensor]:
     """What the same recordings might have looked like."""
-    return crowd_draws.augmented(batch, truth) if isinstance(batch, CrowdBatch) else (batch, truth)
+    if isinstance(batch, CrowdBatch):
+        return crowd_draws.augmented(batch, truth)
+    return platoon_draws.augmented(batch, truth, timing)
 
 
 def collocation_near(batch: Batch, timing: Timing) -> Batch:

@@ -17,7 +17,10 @@ class Settings:
         collocation: Unlabelled windows in a step, on which network and law are compared.
         learning_rate: The network's, at its peak.
         alpha, beta: The losses' weights. With a beta of 0, the law is still read off the network.
-        augment: Mirror, rescale and blur the labelled windows of a crowd.
+        gamma: The weight of the law's own error on the labelled windows. With 0, its constants
+            only follow the network.
+        weight_decay: AdamW's, on the network.
+        augment: Rescale and blur the labelled windows, mirror a crowd's and speed a platoon's up.
         seed: Of the initial weights and of every draw.
         device: Where to train, such as "cpu" or "cuda".
     """
@@ -28,6 +31,8 @@ class Settings:
     learning_rate: float
     alpha: float = 1.0
     beta: float = 0.03
+    gamma: float = 0.0
+    weight_decay: float = 0.01
     augment: bool = False
     seed: int = 0
     device: str = "cpu"
@@ -36,7 +41,7 @@ class Settings:
         for name in ("steps", "batch", "collocation", "learning_rate", "alpha"):
             if not 0 < getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
-        for name in ("beta", "seed"):
+        for name in ("beta", "gamma", "weight_decay", "seed"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be zero or more, not {getattr(self, name)}")
 
@@ -45,8 +50,8 @@ def default_settings(dataset: Dataset, **changes: Any) -> Settings:
     is_recorded = dataset.is_recorded
     if dataset.kind == "platoon":
         # I-80's few drivers are soon learnt by heart, and follow IDM only roughly.
-        steps, beta = (1000, 0.03) if is_recorded else (3000, 0.3)
-        settings = Settings(steps, batch=64, collocation=16, learning_rate=5e-3, beta=beta)
+        steps, rate, beta = (1500, 1e-2, 0.01) if is_recorded else (3000, 5e-3, 0.3)
+        settings = Settings(steps, 64, 16, learning_rate=rate, beta=beta, augment=is_recorded)
     else:
         # A recording's camera and scale differ from the next one's; a simulation's do not.
         settings = Settings(3000, batch=16, collocation=4, learning_rate=4e-3, augment=is_recorded)

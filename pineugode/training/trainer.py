@@ -15,7 +15,7 @@ from pineugode.models import Forecaster
 from pineugode.physics import Law
 from pineugode.physics.fitting import forecast_loss
 from pineugode.training.law_loop import LawLoop
-from pineugode.training.sampling import augmented, collocation_near
+from pineugode.training.sampling import augmented, collocation_near, to_draw_from
 from pineugode.training.settings import Settings
 
 VALIDATIONS = 20
@@ -48,9 +48,12 @@ def fit(
     With a `loop`, the law's structure is searched at intervals; without, only its constants train.
     """
     model.to(settings.device).train()
-    model.adapt(_draw(training, 1024, settings)[0])
+    pool = to_draw_from(training)
+    model.adapt(_draw(pool, 1024, settings)[0])
     network = [p for name, p in model.named_parameters() if not name.startswith("law.")]
-    adam = torch.optim.AdamW(network, settings.learning_rate, fused=True)
+    adam = torch.optim.AdamW(
+        network, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+    )
     optimisers = [adam, _law_optimiser(model.law)]
     outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
     searches = loop.steps(settings.steps) if loop else set()
@@ -63,7 +66,7 @@ def fit(
 
         for step in range(1, settings.steps + 1):
             model.zero_grad()
-            loss, parts = _loss(model, training, settings, step / settings.steps)
+            loss, parts = _loss(model, pool, settings, step / settings.steps)
             loss.backward()
             norm = clip_grad_norm_(network, 1.0) + clip_grad_norm_(model.law.parameters(), 1.0)
             if norm.isfinite():
@@ -130,9 +133,13 @@ def _loss(
 ) -> tuple[Tensor, Tensor]:
     """What to differentiate, and the values of the observation loss and the physics loss."""
     batch, truth = _draw(training, settings.batch, settings)
-    if settings.augment:
-        batch, truth = augmented(batch, truth, model.timing)
-    observation = model.loss(batch, truth)
+    labelled = augmented(batch, truth, model.timing) if settings.augment else (batch, truth)
+    observation = model.loss(*labelled, done)
+    loss = settings.alpha * observation
+    if not model.config.physics:
+        return loss, torch.stack([observation, torch.zeros_like(observation)]).detach()
+    if settings.gamma:
+        loss = loss + settings.gamma * forecast_loss(model.law(batch), truth)
 
     unlabelled = collocation_near(_draw(training, settings.collocation, settings)[0], model.timing)
     ramp = min(max((done - PHYSICS_STARTS) / (PHYSICS_IS_FULL - PHYSICS_STARTS), 0), 1)
@@ -142,4 +149,4 @@ def _loss(
     # Only the network's side is weighted, so the law keeps learning while beta is small or zero.
     by_network = by_network.detach() + beta * (by_network - by_network.detach())
     physics = forecast_loss(by_network, model.law(unlabelled))
-    return settings.alpha * observation + physics, torch.stack([observation, physics]).detach()
+    return loss + physics, torch.stack([observation, physics]).detach()

@@ -12,6 +12,8 @@ SOCIAL_FORCE = [1.3, 0.5, 3.3, 0.4, 10.0, 0.3]
 RAGGED = (3, 0, 1, 37, 6)
 EULER, RK4 = ops.Solver("euler", 0.1), ops.Solver("rk4", 0.2)
 TIMES = (0.0, 0.15, 0.4)
+# So slow that some cars meet each of its limits.
+SLOW_GUARD = ops.Guard(0.6, 2, 1)
 
 
 @dataclass
@@ -157,6 +159,18 @@ def neural_platoon_rollout(sizes=RAGGED, own=False, solver=RK4, times=TIMES, wid
     return Case(call, [*platoons(sizes, times[-1]), 4 + torch.rand(rows), *weights], 1)
 
 
+def driver_rollout(sizes=RAGGED, own=False, solver=RK4, times=TIMES, guard=SLOW_GUARD):
+    state, leader, length, _, *layers = neural_platoon_rollout(sizes, own, times=times).inputs
+    state = torch.cat([state, 2 * torch.rand(len(state), 6)], 1)
+
+    def call(state, leader, length, *weights):
+        settings = {"leader_step": 0.25, "sizes": sizes, "length": length, "solver": solver}
+        network = ops.DriverWeights(*weights)
+        return ops.driver_rollout(state, leader, network, times, guard=guard, **settings)
+
+    return Case(call, [state, leader, length + 7, 0.3 * weight(32, 9), *layers], 1)
+
+
 def goal_force(sizes=RAGGED):
     state = crowd(sizes)
     goal = state[:, :2] + torch.randn(len(state), 2)
@@ -257,7 +271,7 @@ def seeded(make, seed=0, **options):
 TERMS = [idm_acceleration, goal_force, pair_force, wall_force, social_force, message_passing]
 ROLLOUTS = [idm_rollout, neural_platoon_rollout, social_force_rollout, graph_rollout]
 TERMS += [formula_value]
-ROLLOUTS += [formula_platoon_rollout, formula_crowd_rollout, steered_rollout]
+ROLLOUTS += [formula_platoon_rollout, formula_crowd_rollout, steered_rollout, driver_rollout]
 ALL = TERMS + ROLLOUTS
 
 

@@ -22,6 +22,8 @@ VARIANTS = [
     (cases.formula_crowd_rollout, {"own": True, "solver": EULER, "sizes": (70, 1, 0, 5, 2)}),
     (cases.neural_platoon_rollout, {"own": True, "solver": EULER, "width": 64}),
     (cases.neural_platoon_rollout, {"sizes": FEW, "width": 128}),
+    (cases.driver_rollout, {"own": True, "solver": EULER, "sizes": (70, 1, 0, 90, 2)}),
+    (cases.driver_rollout, {"guard": None}),
     (cases.message_passing, {"sizes": FEW, "width": 64}),
     (cases.message_passing, {"sizes": FEW, "width": 128}),
     (cases.graph_rollout, {"sizes": FEW, "solver": EULER, "width": 64, "latent": 0}),

@@ -51,7 +51,7 @@ def test_a_platoon_network_drives_as_it_forecasts(encoder, tmp_path):
     model.centre, model.spread = torch.tensor([20.0, 10, 0]), torch.tensor([8.0, 4, 1])
     if encoder:
         with torch.no_grad():  # A simulation's start is exact, and is not corrected.
-            model.encoder[-1].weight[:2] = model.encoder[-1].bias[:2] = 0
+            model.encoder.output.weight[:8] = model.encoder.output.bias[:8] = 0
     save(model, tmp_path)
     result = simulate(tmp_path, speed=10, gap=20, cars=3, duration=5)
     history = -24.5 * np.arange(4)[:, None] + np.arange(-10, 1)
@@ -69,13 +69,14 @@ def test_a_networks_ring_holds_the_speed_in_its_diagram():
     model.centre, model.spread = torch.tensor([20.0, 10, 0]), torch.tensor([8.0, 4, 1])
     for weight in model.parameters():
         weight.zero_()
-    # One path through the network, which is zero where s = 2 v.
-    model.input.weight[0] = torch.tensor([0.5, -0.5, -0.2])
+    # One path through the network, which is zero where (s + 3) / 23 = (v + 3) / 13.
+    model.input.weight[0] = torch.tensor([8 / 23, -4 / 13, -0.2])
     model.hidden.weight[0, 0], model.output.weight[0, 0] = 1, 3
-    result = simulate(model, cars=8, ring_length=8 * 20.5, duration=200)
-    assert result.columns["speed"][-1] == pytest.approx(8, abs=1e-3)
+    result = simulate(model, cars=8, ring_length=8 * 24.5, duration=200)
+    assert result.columns["speed"][-1] == pytest.approx(10, abs=1e-3)
     curve = result.report["fundamental_diagram"]["curve"]
-    assert curve["speed"] == pytest.approx(np.array(curve["gap"]) / 2, abs=1e-4)
+    steady = (np.array(curve["gap"]) + 3) * 13 / 23 - 3
+    assert curve["speed"] == pytest.approx(steady.clip(0), abs=1e-4)
 
 
 def test_a_crowd_network_continues_its_own_forecasts():

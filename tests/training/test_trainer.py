@@ -51,6 +51,25 @@ def test_beta_pulls_the_network_towards_the_law():
     assert last_physics_loss(beta=3.0) < last_physics_loss(beta=0.0) / 2
 
 
+def test_gamma_fits_the_law_to_the_data_whatever_the_network_believes():
+    def law_error(gamma):
+        settings = {"steps": 100, "batch": 8, "learning_rate": 1e-9, "gamma": gamma}
+        model, _, validation = fitted("idm", PlatoonModel, **settings)
+        return score(model.law, validation)["mse"]
+
+    assert law_error(gamma=100.0) < law_error(gamma=0.0) / 10
+
+
+def test_without_physics_the_law_plays_no_part():
+    def weights(beta):
+        def bare(timing):
+            return PlatoonModel(timing, PlatoonConfig(physics=False))
+
+        return fitted("idm", bare, steps=5, beta=beta)[0].output.weight
+
+    assert torch.equal(weights(beta=3.0), weights(beta=0.0))
+
+
 def test_the_state_that_validates_best_is_kept():
     # Too high a rate, so that the last state is not the best.
     model, outcome, validation = fitted("idm", PlatoonModel, steps=20, batch=1, learning_rate=0.5)
@@ -61,10 +80,9 @@ def test_the_state_that_validates_best_is_kept():
 class Diverges(PlatoonModel):
     calls, every = 0, 7
 
-    def forward(self, batch):
-        self.calls += torch.is_grad_enabled()
-        diverges = torch.is_grad_enabled() and self.calls % self.every == 0
-        return super().forward(batch) * (torch.nan if diverges else 1)
+    def loss(self, *given):
+        self.calls += 1
+        return super().loss(*given) * (1 if self.calls % self.every else torch.nan)
 
 
 def test_a_non_finite_loss_never_reaches_the_weights(monkeypatch):

@@ -16,6 +16,11 @@ def felt(gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
     return torch.stack([*softened, closing], -1)
 
 
+def settled_memories(gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
+    """[..., 6]: those of a driver for whom nothing has changed in a long time."""
+    return torch.cat([felt(gap, speed, closing)] * 2, -1)
+
+
 def guarded(
     gap: Tensor, speed: Tensor, closing: Tensor, wanted: Tensor, guard: Sequence[float] | None
 ) -> tuple[Tensor, Tensor]:
