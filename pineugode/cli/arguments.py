@@ -17,6 +17,7 @@ EXAMPLES = """examples:
 """
 DATASET_HELP = f"a file (NGSIM, OpenACC or ETH/UCY), or one of {', '.join(DATASETS)}"
 DATA_HELP = "the folder that holds eth_ucy/, ngsim/ and openacc/ (default: $PINEUGODE_DATA{})"
+PROTOCOL_HELP = f"for ETH/UCY: {', '.join(PROTOCOLS)} (default: 8+12)"
 ENGINE_HELP = "for symbolic regression (default: pysr wherever it is set up)"
 
 
@@ -49,11 +50,18 @@ def parser() -> argparse.ArgumentParser:
         "--steps",
         type=int,
         metavar="N",
-        help="optimiser steps (default: 3000; 1000 for recorded cars)",
+        help="optimiser steps (default: 1200 to 4000, by the kind of data)",
     )
     train.add_argument("--alpha", type=float, help="weight of the observation loss (default: 1)")
     train.add_argument(
-        "--beta", type=float, help="weight of the physics loss (default: 0.03; 0.3 for idm)"
+        "--beta", type=float, help="weight of the physics loss (default: 0.01 to 0.3, by the data)"
+    )
+    train.add_argument("--protocol", metavar="NAME", help=PROTOCOL_HELP)
+    train.add_argument(
+        "--no-physics",
+        dest="physics",
+        action="store_false",
+        help="train without the physics loss, and with nothing that forbids collisions",
     )
     train.add_argument(
         "--no-encoder",
@@ -89,7 +97,7 @@ def _add_evaluation(command: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a run's folder, crowd, platoon, or MODULE:FUNCTION")
     add("--dataset", help=f"{DATASET_HELP} (default: the run's)")
     add("--split", choices=SPLITS, help="(default: test)")
-    add("--protocol", metavar="NAME", help=f"for ETH/UCY: {', '.join(PROTOCOLS)} (default: 8+12)")
+    add("--protocol", metavar="NAME", help=PROTOCOL_HELP)
     add("--samples", type=int, metavar="K", help="for best-of-K (default: 20)")
     add("--miss-distance", type=float, metavar="M", help="for the miss rate (default: 2)")
     add("--seed", type=int, help="of the samples and the codebook (default: 0)")

@@ -40,10 +40,6 @@ class CrowdWindows:
         _, self._begins, self.sizes = np.unique(
             tracks.step[self._rows], return_index=True, return_counts=True
         )
-        # Drawn by these, a recording counts by the root of its size, so none drowns the others.
-        recording = np.repeat(np.arange(len(recordings)), [len(r) for r in recordings])
-        scored_in_recording = np.bincount(recording, scored)
-        self.weights = scored_in_recording[recording[self._rows[self._begins]]] ** -0.5
 
     def __len__(self) -> int:
         return len(self.sizes)

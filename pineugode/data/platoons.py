@@ -81,7 +81,6 @@ class PlatoonWindows:
             for rows in _runs(lane, timing, cars, stride)
         ]
         self._rows = np.concatenate([np.empty((0, cars), np.int64), *runs])
-        self.weights = np.ones(len(self._rows))
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -15,7 +15,7 @@ from pineugode.models.crowd import CrowdModel
 from pineugode.models.platoon import PlatoonModel
 from pineugode.physics import CarLaw, PairLaw, law_of
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 SHIPPED = ("crowd", "platoon")
 

@@ -11,12 +11,12 @@ from pineugode.data.history import is_seen
 
 # The chances are for a scene, except those of GAPPY and OWN_NOISE, which are for a walker.
 REVERSED, SCENE_NOISE, OWN_NOISE, GAPPY = 0.2, 0.15, 0.15, 0.05
-SCALE = 0.25  # the standard deviation of the logarithm
+SCALE, PACE = 0.25, 0.15  # standard deviations of the logarithms
 NOISE = 0.025  # m, on average
 
 
 def augmented(batch: CrowdBatch, truth: Tensor) -> tuple[CrowdBatch, Tensor]:
-    """Each scene as another camera might have seen it, at another scale, or played backwards."""
+    """Each scene as another camera might have seen it, at another scale and pace, or reversed."""
     observed, scenes = batch.history.shape[1], len(batch.sizes)
     tracks = torch.cat([batch.history, truth], 1).cpu()
     scene = torch.repeat_interleave(torch.tensor(batch.sizes))
@@ -28,6 +28,8 @@ def augmented(batch: CrowdBatch, truth: Tensor) -> tuple[CrowdBatch, Tensor]:
     tracks[..., 1:] *= each_scene(2 * torch.randint(2, (scenes,)) - 1)
     tracks = ops.into_frame(tracks, each_scene(2 * math.pi * torch.rand(scenes))[..., 0])
     tracks = tracks * each_scene((SCALE * torch.randn(scenes)).exp())
+    now = tracks[:, observed - 1, None]
+    tracks = now + (tracks - now) * each_scene((PACE * torch.randn(scenes)).exp())
     history, future = tracks[:, :observed], tracks[:, observed:]
 
     blur = each_scene(_blur(scenes, SCENE_NOISE)) + _blur(len(scene), OWN_NOISE)[:, None, None]

@@ -43,8 +43,8 @@ def discover(
         raise ValueError("finding a law takes at least one search")
     # Without its encoder, the platoon network is a law of gap, speed and closing speed itself.
     encoder = source.kind == "crowd"
-    defaults = {"steps": _STEPS} if encoder else _CAR_DEFAULTS
-    run = trained(source, folder, overwrite, encoder, progress, defaults | settings)
+    defaults = {"steps": _STEPS // 2, "batch": 16} if encoder else _CAR_DEFAULTS
+    run = trained(source, folder, overwrite, encoder, progress, defaults | settings, small=True)
     record = run.record
     if not record["found_law"]:
         raise ValueError(f"no search came to an end: {record['searches'][-1]['failure']}")

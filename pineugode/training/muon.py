@@ -3,6 +3,7 @@
 torch's own does this in bfloat16, which is 30 times slower on CPUs that lack it.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ _ROUNDS, _COEFFICIENTS = 5, (3.4445, -4.775, 2.0315)
 class Muon(torch.optim.Optimizer):
     """Its steps are scaled to the size of AdamW's, so that both take one learning rate."""
 
-    def __init__(self, matrices: list[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, matrices: Sequence[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()

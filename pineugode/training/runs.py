@@ -3,7 +3,7 @@
 import importlib.metadata
 import tempfile
 import time
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,10 @@ from pineugode.training.trainer import fit
 
 FORMAT = 1
 RECORD = "run.json"
+# Enough for a simulation, and for showing the search a law.
+SMALL_CROWD = CrowdConfig(
+    encoder_width=64, blocks=1, dropout=0, neighbours=4, pair_width=32, radius=1.5
+)
 
 
 class Run(NamedTuple):
@@ -39,6 +43,7 @@ def train(
     *,
     model: str = "pi-neugode",
     data: str | Path | None = None,
+    protocol: str | None = None,
     encoder: bool = True,
     physics: bool = True,
     overwrite: bool = False,
@@ -52,6 +57,7 @@ def train(
         out: The run's folder.
         model: Which model to train.
         data: The folder with the recordings; by default PINEUGODE_DATA.
+        protocol: For a crowd, how its windows are cut, such as "8+8".
         encoder: If false, a platoon is forecast from its initial state alone.
         physics: If false, there is no physics loss, and nothing in the field forbids collisions.
         overwrite: Replace a run that is already in `out`.
@@ -61,7 +67,13 @@ def train(
     if model not in MODELS:
         raise ValueError(f"unknown model {model!r}; choose from {', '.join(MODELS)}")
     run = trained(
-        open_dataset(dataset, data), Path(out), overwrite, encoder, progress, settings, physics
+        open_dataset(dataset, data, protocol=protocol),
+        Path(out),
+        overwrite,
+        encoder,
+        progress,
+        settings,
+        physics,
     )
     storage.write_together(Path(out), run.files())
     for name in (LAW_FILE, LAW_PICTURE):  # of a run that this one replaces
@@ -77,6 +89,7 @@ def trained(
     progress: bool,
     settings: dict[str, Any],
     physics: bool = True,
+    small: bool = False,
 ) -> Run:
     """Nothing is written yet, but `out` is claimed before the work begins."""
     started, searching = time.perf_counter(), {field.name for field in fields(SearchOptions)}
@@ -90,12 +103,13 @@ def trained(
         if out:
             claim(out, overwrite)
         torch.default_generator.manual_seed(chosen.seed)
-        network = new_model(source, encoder=encoder, physics=physics)
+        network = new_model(source, encoder=encoder, physics=physics, small=small)
         outcome = fit(network, training, validation, chosen, loop=loop, progress=progress)
     (route,) = ops.explain(network, validation.batch(np.arange(1), chosen.device)[0])
     record = {
         "format": FORMAT,
         "dataset": source.name,
+        "protocol": source.protocol.name,
         "data_folder": str(source.folder) if source.is_recorded else None,
         "files": source.hashes("train"),
         "model": MODELS[0],
@@ -112,10 +126,13 @@ def trained(
     return Run(network, record, loop)
 
 
-def new_model(source: Dataset, *, encoder: bool = True, physics: bool = True) -> storage.Model:
+def new_model(
+    source: Dataset, *, encoder: bool = True, physics: bool = True, small: bool = False
+) -> storage.Model:
     """An untrained model of the data set's kind."""
     if source.kind == "crowd":
-        return CrowdModel(source.timing, CrowdConfig(physics=physics))
+        config = SMALL_CROWD if small or not source.is_recorded else CrowdConfig()
+        return CrowdModel(source.timing, replace(config, physics=physics))
     return PlatoonModel(source.timing, PlatoonConfig(encoder=encoder, physics=physics))
 
 

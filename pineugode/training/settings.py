@@ -19,7 +19,9 @@ class Settings:
         alpha, beta: The losses' weights. With a beta of 0, the law is still read off the network.
         gamma: The weight of the law's own error on the labelled windows. With 0, its constants
             only follow the network.
-        weight_decay: AdamW's, on the network.
+        physics_every: Take the physics loss only once in so many steps, and that much heavier.
+        muon: Train the hidden layers with Muon, and only the rest with AdamW.
+        weight_decay: Of the matrices, per unit of the learning rate.
         augment: Rescale and blur the labelled windows, mirror a crowd's and speed a platoon's up.
         seed: Of the initial weights and of every draw.
         device: Where to train, such as "cpu" or "cuda".
@@ -33,12 +35,14 @@ class Settings:
     beta: float = 0.03
     gamma: float = 0.0
     weight_decay: float = 0.01
+    physics_every: int = 1
+    muon: bool = False
     augment: bool = False
     seed: int = 0
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        for name in ("steps", "batch", "collocation", "learning_rate", "alpha"):
+        for name in ("steps", "batch", "collocation", "learning_rate", "alpha", "physics_every"):
             if not 0 < getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
         for name in ("beta", "gamma", "weight_decay", "seed"):
@@ -53,6 +57,8 @@ def default_settings(dataset: Dataset, **changes: Any) -> Settings:
         steps, rate, beta = (1500, 1e-2, 0.01) if is_recorded else (3000, 5e-3, 0.3)
         settings = Settings(steps, 64, 16, learning_rate=rate, beta=beta, augment=is_recorded)
     else:
-        # A recording's camera and scale differ from the next one's; a simulation's do not.
-        settings = Settings(3000, batch=16, collocation=4, learning_rate=4e-3, augment=is_recorded)
+        settings = Settings(1200, 16, 8, learning_rate=8e-3, physics_every=4, muon=True)
+        if is_recorded:
+            # A recording's camera and people differ from the next one's; a simulation's do not.
+            settings = replace(settings, steps=4000, batch=28, weight_decay=0.3, augment=True)
     return replace(settings, **changes)

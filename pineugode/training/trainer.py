@@ -12,14 +12,13 @@ from tqdm.auto import tqdm
 from pineugode.data import Batch, CrowdWindows, Windows
 from pineugode.evaluation import score
 from pineugode.models import Forecaster
-from pineugode.physics import Law
 from pineugode.physics.fitting import forecast_loss
 from pineugode.training.law_loop import LawLoop
+from pineugode.training.optimisers import law_optimiser, network_optimisers, take_step
 from pineugode.training.sampling import augmented, collocation_near, to_draw_from
 from pineugode.training.settings import Settings
 
 VALIDATIONS = 20
-LAW_LEARNING_RATE = 0.03
 # As shares of the run. Until the first, the law only listens: it knows no more than the network.
 PHYSICS_STARTS, PHYSICS_IS_FULL = 0.2, 0.5
 
@@ -51,10 +50,7 @@ def fit(
     pool = to_draw_from(training)
     model.adapt(_draw(pool, 1024, settings)[0])
     network = [p for name, p in model.named_parameters() if not name.startswith("law.")]
-    adam = torch.optim.AdamW(
-        network, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-    )
-    optimisers = [adam, _law_optimiser(model.law)]
+    optimisers = [law_optimiser(model.law), *network_optimisers(model, settings)]
     outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
     searches = loop.steps(settings.steps) if loop else set()
     best_state, sound_law, recent = None, copy.deepcopy(model.law.state_dict()), []
@@ -66,11 +62,11 @@ def fit(
 
         for step in range(1, settings.steps + 1):
             model.zero_grad()
-            loss, parts = _loss(model, pool, settings, step / settings.steps)
+            loss, parts = _loss(model, pool, settings, step)
             loss.backward()
             norm = clip_grad_norm_(network, 1.0) + clip_grad_norm_(model.law.parameters(), 1.0)
             if norm.isfinite():
-                _step(optimisers, _rate(step - 1, settings.steps))
+                take_step(optimisers, step - 1, settings.steps)
                 recent.append(parts)
             else:
                 outcome.skipped_steps += 1
@@ -78,7 +74,7 @@ def fit(
             bar.update()
             if recent and (settings.steps - step) % math.ceil(settings.steps / VALIDATIONS) == 0:
                 error = score(model, validation, settings.device)[outcome.selected_by]
-                observation, physics = torch.stack(recent).mean(0).tolist()
+                observation, physics = torch.stack(recent).nanmean(0).nan_to_num().tolist()
                 point = {"observation_loss": observation, "physics_loss": physics}
                 outcome.curve.append({"step": step, **point, "validation": error})
                 if error < outcome.best.get("validation", math.inf):
@@ -90,7 +86,7 @@ def fit(
                     f"validation {outcome.selected_by.upper()} {error:.3f}", refresh=False
                 )
             if loop and step in searches and (law := loop.better_law(model, training, step, show)):
-                model.law, optimisers[1] = law, _law_optimiser(law)
+                model.law, optimisers[0] = law, law_optimiser(law)
                 sound_law = copy.deepcopy(law.state_dict())
 
     if best_state is None:
@@ -101,49 +97,27 @@ def fit(
     return outcome
 
 
-def _law_optimiser(law: Law) -> torch.optim.Optimizer:
-    # A formula's numbers have no bounds, and often nearly cancel each other.
-    groups = [
-        {"params": parameter, "lr": LAW_LEARNING_RATE / (1 if parameter is law.unbounded else 10)}
-        for parameter in law.parameters()
-    ]
-    return torch.optim.Adam(groups, fused=True)
-
-
-def _step(optimisers: list[torch.optim.Optimizer], rate: float) -> None:
-    """The schedule is applied here, so that a new law's optimiser joins it where it stands."""
-    for optimiser in optimisers:
-        for group in optimiser.param_groups:
-            group["lr"] = rate * group.setdefault("initial_lr", group["lr"])
-        optimiser.step()
-
-
-def _rate(step: int, steps: int) -> float:
-    """A linear warm-up over a tenth of the run, under a cosine decay."""
-    return min(1, 10 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2
-
-
 def _draw(windows: Windows, count: int, settings: Settings) -> tuple[Batch, Tensor]:
-    chosen = torch.multinomial(torch.from_numpy(windows.weights), count, replacement=True)
-    return windows.batch(chosen.numpy(), settings.device)
+    return windows.batch(torch.randint(len(windows), (count,)).numpy(), settings.device)
 
 
 def _loss(
-    model: Forecaster, training: Windows, settings: Settings, done: float
+    model: Forecaster, training: Windows, settings: Settings, step: int
 ) -> tuple[Tensor, Tensor]:
     """What to differentiate, and the values of the observation loss and the physics loss."""
     batch, truth = _draw(training, settings.batch, settings)
     labelled = augmented(batch, truth, model.timing) if settings.augment else (batch, truth)
+    done = step / settings.steps
     observation = model.loss(*labelled, done)
     loss = settings.alpha * observation
-    if not model.config.physics:
-        return loss, torch.stack([observation, torch.zeros_like(observation)]).detach()
+    if not model.config.physics or (settings.steps - step) % settings.physics_every:
+        return loss, torch.stack([observation, torch.nan * observation]).detach()
     if settings.gamma:
         loss = loss + settings.gamma * forecast_loss(model.law(batch), truth)
 
     unlabelled = collocation_near(_draw(training, settings.collocation, settings)[0], model.timing)
     ramp = min(max((done - PHYSICS_STARTS) / (PHYSICS_IS_FULL - PHYSICS_STARTS), 0), 1)
-    beta = ramp * settings.beta
+    beta = ramp * settings.beta * settings.physics_every
     with torch.set_grad_enabled(beta > 0):
         by_network = model(unlabelled)
     # Only the network's side is weighted, so the law keeps learning while beta is small or zero.

@@ -26,9 +26,17 @@ def test_a_report_says_what_it_scored(made_up_eth_ucy, tmp_path):
     report = pineugode.evaluate(run)
     content = (made_up_eth_ucy / "eth_ucy" / "biwi_hotel.txt").read_bytes()
     assert report["files"] == {"biwi_hotel.txt": hashlib.sha256(content).hexdigest()}
-    assert [report[key] for key in ("split", "dt", "samples", "windows")] == ["test", 0.4, 1, 29]
+    assert [report[key] for key in ("split", "dt", "samples", "windows")] == ["test", 0.4, 20, 29]
     assert {scores["agents"] for scores in report["scores"].values()} == {3 * 29}
-    assert pineugode.evaluate(run, split="validation")["scores"]["model"] == record["validation"]
+    scores = pineugode.evaluate(run, split="validation")["scores"]["model"]
+    assert {key: scores[key] for key in record["validation"]} == pytest.approx(record["validation"])
+
+
+def test_a_run_is_scored_under_the_protocol_that_it_trained_for(made_up_eth_ucy, tmp_path):
+    options = {"data": made_up_eth_ucy, "protocol": "8+8", "steps": 2, "searches": 0}
+    pineugode.train("eth-ucy/hotel", tmp_path / "run", **options)
+    assert pineugode.load(tmp_path / "run").horizon == 8
+    assert pineugode.evaluate(tmp_path / "run")["windows"] == 33
 
 
 def test_a_run_is_not_overwritten_unasked(tmp_path):

@@ -9,6 +9,7 @@ from pineugode.evaluation import score
 from pineugode.models import CrowdModel, PlatoonConfig, PlatoonModel
 from pineugode.physics import ConstantVelocity
 from pineugode.training import default_settings, fit
+from pineugode.training.runs import SMALL_CROWD
 from pineugode.training.sampling import collocation_near
 
 
@@ -37,7 +38,9 @@ def test_cars_are_learnt_and_the_law_is_read_off_the_network(encoder):
 
 
 def test_walkers_learn_to_avoid_each_other():
-    model, _, validation = fitted("social-force", CrowdModel, steps=300, batch=8, collocation=1)
+    model, _, validation = fitted(
+        "social-force", lambda timing: CrowdModel(timing, SMALL_CROWD), steps=150, batch=8
+    )
     baseline = score(ConstantVelocity(model.timing), validation)
     assert score(model, validation)["ade"] < 0.7 * baseline["ade"]
 

@@ -1,4 +1,4 @@
-"""PI-NeuGODE for crowds: an encoder, each walker's intents, and the graph ODE in which they meet."""
+"""PI-NeuGODE for crowds: an encoder, each walker's intents, and a graph ODE in which they meet."""
 
 from pineugode.models.crowd.config import CrowdConfig
 from pineugode.models.crowd.model import CrowdModel

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 class CrowdConfig:
     """With `physics` off, only what the network has learnt keeps walkers apart."""
 
-    encoder_width: int = 160
+    encoder_width: int = 192
     blocks: int = 2
+    dropout: float = 0.1
     neighbours: int = 12  # that the encoder attends to
-    pair_width: int = 48
+    pair_width: int = 64
     modes: int = 20
     knots: int = 6  # of an intended velocity, over the horizon
-    width: int = 32  # of the ODE's field
+    width: int = 64  # of the ODE's field
     latent: int = 30
     radius: float = 3.0  # m
     physics: bool = True

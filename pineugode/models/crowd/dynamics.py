@@ -11,8 +11,6 @@ from pineugode.data import Timing
 from pineugode.models.crowd.config import CrowdConfig
 from pineugode.models.crowd.encoder import Code
 
-ACCELERATION = 0.2  # m/s^2
-
 
 class Role(IntEnum):
     """What an agent's guide is. The field is told, since a plan is surer than a guess."""
@@ -58,7 +56,7 @@ class Dynamics(nn.Module):
         self.output = nn.Linear(width, features)
         with torch.no_grad():
             for parameter in self.output.parameters():
-                parameter *= 0.1
+                parameter.mul_(0.1)
 
     def forward(
         self, code: Code, worlds: Worlds, sizes: list[int], walls: Tensor | None = None
@@ -84,9 +82,6 @@ class Dynamics(nn.Module):
         return path[..., :2].transpose(0, 1).contiguous().unflatten(0, (count, agents))
 
     def field_weights(self) -> ops.GraphWeights:
-        # A walker's acceleration is a small correction to its intent.
-        gain = torch.ones_like(self.output.bias)
-        gain[:2] = ACCELERATION
         return ops.GraphWeights(
             receiver=self.receiver.weight,
             sender=self.sender.weight,
@@ -94,6 +89,6 @@ class Dynamics(nn.Module):
             message_bias=self.receiver.bias,
             hidden=self.hidden.weight,
             hidden_bias=self.hidden.bias,
-            output=gain[:, None] * self.output.weight,
-            output_bias=gain * self.output.bias,
+            output=self.output.weight,
+            output_bias=self.output.bias,
         )

@@ -48,8 +48,9 @@ class Block(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.first, self.second = nn.Linear(width, width), nn.Linear(width, width)
 
-    def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(silu(self.first(self.norm(features))))
+    def forward(self, features: Tensor, dropout: float) -> Tensor:
+        hidden = silu(self.first(self.norm(features)))
+        return features + self.second(nn.functional.dropout(hidden, dropout))
 
 
 class Encoder(nn.Module):
@@ -60,16 +61,16 @@ class Encoder(nn.Module):
         self.timing, self.neighbours = timing, config.neighbours
         width, pair_width, steps = config.encoder_width, config.pair_width, timing.observed
         inputs = 2 * (steps - 1) + 4 * (steps - 2) + steps + 4
-        self.own = nn.Sequential(nn.Linear(inputs, width), Block(width))
+        self.own, self.own_block = nn.Linear(inputs, width), Block(width)
         self.pair = nn.Linear(_PAIR_FEATURES, pair_width)
         self.ends = nn.Linear(width, 2 * pair_width)
         self.gates = nn.Linear(pair_width, _HEADS + 1)
         self.values = nn.Linear(pair_width, pair_width)
         self.social = nn.Linear(pair_width, width)
-        blocks = (Block(width) for _ in range(config.blocks))
-        self.trunk = nn.Sequential(*blocks, nn.LayerNorm(width))
+        self.blocks = nn.ModuleList(Block(width) for _ in range(config.blocks))
+        self.norm = nn.LayerNorm(width)
 
-    def forward(self, batch: CrowdBatch) -> Code:
+    def forward(self, batch: CrowdBatch, dropout: float = 0.0) -> Code:
         seen, history = is_seen(batch.history), filled(batch.history)
         heading, scene = heading_of(history), scene_of_each(batch.sizes, history.device)
         into_frame = torch.polar(torch.ones_like(heading), -heading)[:, None]
@@ -87,6 +88,7 @@ class Encoder(nn.Module):
         numbers = [speeds[:, -1], (speeds.mean(1) + 0.05).log(), roughness]
         numbers.append(_log_mean_length(changes.diff()))
         features = self.own(torch.cat([_real(vectors), seen, torch.stack(numbers, 1)], 1))
+        features = self.own_block(features, dropout)
 
         others = nearest(history[:, -1], scene, self.neighbours + 1, REACH)
         fade, others = _fade(track[:, -1], others), others[:, :-1]
@@ -95,8 +97,11 @@ class Encoder(nn.Module):
         quality = torch.stack([roughness, seen.to(roughness).mean(1)], 1)
         pairs = torch.cat([_pair_features(motion, others, into_frame), _rows(quality, others)], 2)
         heard, affinity = self._attend(features, pairs, others, fade)
+        features = features + heard
+        for block in self.blocks:
+            features = block(features, dropout)
         return Code(
-            self.trunk(features + heard),
+            self.norm(features),
             history[:, -1],
             heading,
             torch.view_as_real(last * into_frame[:, 0]),

@@ -12,7 +12,7 @@ from pineugode.models.crowd.config import CrowdConfig
 from pineugode.models.crowd.encoder import Code
 
 LEAST_SPREAD = 0.005  # m
-_PARTS, _CUE, _JOINT_WIDTH = 8, 8, 48
+_MODE_WIDTH, _JOINT_WIDTH, _PARTS, _CUE = 96, 48, 16, 8
 
 
 class Options(NamedTuple):
@@ -28,7 +28,11 @@ class Intents(nn.Module):
         width, modes, knots = config.encoder_width, config.modes, config.knots
         self.timing, self.knots = timing, knots
         self.guess_head = nn.Linear(width, 2 * knots)
-        self.mode_head = nn.Linear(width, modes * 2 * knots)
+        self.leaning = nn.Linear(width, 2 * _MODE_WIDTH)
+        self.mode_codes = nn.Parameter(0.7 * torch.randn(2, modes, _MODE_WIDTH))
+        self.mode_head = nn.Linear(_MODE_WIDTH, 2 * knots)
+        fan = torch.randn(modes, 1, 2) * torch.linspace(0.05, 0.15, knots)[:, None]
+        self.anchors = nn.Parameter(fan.flatten(1))
         self.chance_head = nn.Linear(width, 2 * modes)
         self.spread_head = nn.Linear(width, 2 * timing.horizon)
         self.log_tail = nn.Parameter(torch.ones(()))
@@ -42,8 +46,6 @@ class Intents(nn.Module):
             for head in (self.guess_head, self.mode_head, self.spread_head, self.joint_head):
                 head.weight *= 0.1
                 head.bias.zero_()
-            fan = torch.randn(modes, 1, 2) * torch.linspace(0.05, 0.15, knots)[:, None]
-            self.mode_head.bias += fan.flatten()
 
     def guess(self, code: Code) -> Tensor:
         """[agents, 1, horizon, 2]: the one velocity that errs least."""
@@ -52,7 +54,9 @@ class Intents(nn.Module):
     def modes(self, code: Code, guess: Tensor) -> Options:
         """Each walker's own alternatives."""
         logits = self.chance_head(code.features).chunk(2, 1)[0]
-        return Options(guess + self._smooth(code, self.mode_head(code.features)), logits)
+        shift, gain = self.leaning(code.features)[:, None].chunk(2, 2)
+        hidden = silu(torch.addcmul(shift + self.mode_codes[0], gain, self.mode_codes[1]))
+        return Options(guess + self._smooth(code, self.anchors + self.mode_head(hidden)), logits)
 
     def scenes(self, code: Code, guess: Tensor) -> Options:
         """Alternatives for each scene as a whole. Its walkers share their logits.

@@ -10,11 +10,11 @@ from pineugode.models.crowd.dynamics import Dynamics, Role, Worlds
 from pineugode.models.crowd.encoder import Code
 from pineugode.models.crowd.intents import Intents, Options
 
-FINAL_WEIGHT, JOINT_WEIGHT, LIKELIHOOD_WEIGHT = 0.5, 0.4, 0.02
-GUESS_WEIGHT, SHORT_WEIGHT = 1.0, 0.3
+FINAL_WEIGHT, JOINT_WEIGHT, LIKELIHOOD_WEIGHT = 0.8, 0.4, 0.02
+SHORT_WEIGHT = 0.3  # of a walker whose history has gaps
 PLANNED_SCENES = 0.25
 # At first, futures that are within about this much of the closest learn too, in m.
-SOFTNESS, SOFT_UNTIL = 0.1, 0.6
+SOFTNESS, SOFT_UNTIL = 0.2, 0.6
 
 
 class _Truth:
@@ -32,7 +32,8 @@ class _Truth:
         in_scene = torch.where(self.is_whole & code.is_whole, 1, 0.05 * weight)
         total = self._per_scene(in_scene)
         self._share = in_scene / total[code.scene].clamp(min=1e-6)
-        self.scene_weight = total.clamp(max=1) / total.clamp(max=1).sum()
+        size = total.minimum(total.sqrt())
+        self.scene_weight = size / size.sum()
 
     def local(self, positions: Tensor) -> Tensor:
         code = self._code
@@ -95,7 +96,7 @@ def crowd_loss(
     of_scenes = truth.scene_errors(_replaced(scene_paths, joint, rolled[2]))
     surprise = truth.surprise(rolled[0].detach(), intents.spread(code), intents.tail)
     each_agent = (
-        GUESS_WEIGHT * truth.errors(rolled[0, :, None])[0][:, 0]
+        truth.errors(rolled[0, :, None])[0][:, 0]
         + _closest(mean, softness)
         + FINAL_WEIGHT * _closest(last, 2 * softness)
         + LIKELIHOOD_WEIGHT * surprise * ~is_planned[0]

@@ -7,20 +7,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pineugode.models.crowd.futures import Plans
 from pineugode.ops._checks import expect_dimensions
 
 MAX_SAMPLES, MAX_STEPS, MAX_POSITIONS = 10_000, 10_000, 50_000_000
 
 
-def check(samples: Any, coverage: float, paths: int, outputs: int, steps: int) -> None:
-    """`paths` is how many each sample has, and `outputs` their length."""
-    if not isinstance(samples, Integral) or not 1 <= samples <= MAX_SAMPLES:
+def check(samples: Any, coverage: float, paths: int, times: int, steps: int) -> None:
+    """`paths` is how many each sample has."""
+    if not isinstance(samples, Integral) or not 1 <= int(samples) <= MAX_SAMPLES:
         raise ValueError(f"samples must be a whole number, 1 to {MAX_SAMPLES:,}, not {samples!r}")
     if not 0 < coverage < 1:
         raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage}")
     if steps > MAX_STEPS:
         raise ValueError(f"times reach {steps:,} steps ahead, and the limit is {MAX_STEPS:,}")
-    if (positions := int(samples) * paths * outputs) > MAX_POSITIONS:
+    if (positions := int(samples) * paths * max(times, steps)) > MAX_POSITIONS:
         raise ValueError(
             f"plans x samples x agents x times is {positions:,}, and the limit is "
             f"{MAX_POSITIONS:,}; ask for fewer at a time"
@@ -68,14 +69,12 @@ def candidates(paths: Mapping[int, Tensor], steps: int) -> int | None:
     return max(counts, default=None)
 
 
-def planned(
-    paths: Mapping[int, Tensor], start: Tensor, steps: int, dt: float
-) -> tuple[Tensor, Tensor]:
-    """Who has a plan, as [agents], and their velocities, as [plans, agents, steps, 2]."""
-    plans = max((len(path) for path in paths.values() if path.dim() == 3), default=1)
+def plans(paths: Mapping[int, Tensor], start: Tensor, steps: int, dt: float) -> Plans:
+    """The velocities that take some agents from `start` along their paths."""
+    count = max((len(path) for path in paths.values() if path.dim() == 3), default=1)
     is_planned = torch.zeros(len(start), dtype=torch.bool, device=start.device)
-    velocities = start.new_zeros(plans, len(start), steps, 2)
+    velocities = start.new_zeros(count, len(start), steps, 2)
     for row, path in paths.items():
         is_planned[row], first = True, start[row].expand(*path.shape[:-2], 1, 2)
         velocities[:, row] = path[..., :steps, :].diff(dim=-2, prepend=first) / dt
-    return is_planned, velocities
+    return Plans(is_planned, velocities)
