@@ -9,9 +9,10 @@ from pineugode import ops
 from pineugode.data import CrowdBatch
 from pineugode.data.history import is_seen
 
-# The chances are for a scene, except those of GAPPY and OWN_NOISE, which are for a walker.
-REVERSED, SCENE_NOISE, OWN_NOISE, GAPPY = 0.2, 0.15, 0.15, 0.05
-SCALE, PACE = 0.25, 0.15  # standard deviations of the logarithms
+# Chances for a scene, and for a walker.
+REVERSED, THINNED, SCENE_NOISE = 0.4, 0.2, 0.25
+OWN_NOISE, GAPPY, NEW = 0.15, 0.05, 0.03
+SCALE, PACE = 0.3, 0.15  # standard deviations of the logarithms
 NOISE = 0.025  # m, on average
 
 
@@ -33,7 +34,7 @@ def augmented(batch: CrowdBatch, truth: Tensor) -> tuple[CrowdBatch, Tensor]:
     history, future = tracks[:, :observed], tracks[:, observed:]
 
     blur = each_scene(_blur(scenes, SCENE_NOISE)) + _blur(len(scene), OWN_NOISE)[:, None, None]
-    in_view = is_seen(history)[:, -1]
+    in_view = is_seen(history)[:, -1] & _thinned(scene, is_seen(tracks).all(1), scenes)
     history = _with_gaps(history + blur * torch.randn(history.shape))
     sizes = scene[in_view].bincount(minlength=scenes).tolist()
     return CrowdBatch(history[in_view].to(truth), sizes), future[in_view].to(truth)
@@ -47,13 +48,23 @@ def other_crowd(batch: CrowdBatch) -> CrowdBatch:
     return CrowdBatch(now + shift + ops.into_frame(batch.history - now, turn), batch.sizes)
 
 
+def _thinned(scene: Tensor, is_whole: Tensor, scenes: int) -> Tensor:
+    """Who stays. Hardly anyone is alone in the recordings, but users' walkers often are."""
+    share = torch.where(torch.rand(scenes) < THINNED, torch.rand(scenes) ** 3, 1)
+    draw = torch.rand(len(scene))
+    least = torch.ones(scenes).scatter_reduce(0, scene[is_whole], draw[is_whole], "amin")
+    return (draw < share[scene]) | (draw == least[scene])
+
+
 def _blur(count: int, chance: float) -> Tensor:
     return NOISE * torch.empty(count).exponential_() * (torch.rand(count) < chance)
 
 
 def _with_gaps(history: Tensor) -> Tensor:
-    """A tracker loses some steps of some walkers, but never all of them."""
+    """A tracker finds some walkers late and loses some steps, but never all of them."""
     agents, steps, _ = history.shape
     loss_rate = 0.6 * torch.rand(agents, 1) * (torch.rand(agents, 1) < GAPPY)
-    gappy = history.masked_fill((torch.rand(agents, steps) < loss_rate)[..., None], torch.nan)
+    arrival = torch.randint(steps, (agents, 1)) * (torch.rand(agents, 1) < NEW)
+    is_lost = (torch.rand(agents, steps) < loss_rate) | (torch.arange(steps) < arrival)
+    gappy = history.masked_fill(is_lost[..., None], torch.nan)
     return torch.where(is_seen(gappy).any(1)[:, None, None], gappy, history)

@@ -60,5 +60,5 @@ def default_settings(dataset: Dataset, **changes: Any) -> Settings:
         settings = Settings(1200, 16, 8, learning_rate=8e-3, physics_every=4, muon=True)
         if is_recorded:
             # A recording's camera and people differ from the next one's; a simulation's do not.
-            settings = replace(settings, steps=4000, batch=28, weight_decay=0.3, augment=True)
+            settings = replace(settings, steps=4000, batch=30, weight_decay=0.3, augment=True)
     return replace(settings, **changes)

@@ -9,7 +9,7 @@ class CrowdConfig:
 
     encoder_width: int = 192
     blocks: int = 2
-    dropout: float = 0.1
+    dropout: float = 0.2
     neighbours: int = 12  # that the encoder attends to
     pair_width: int = 64
     modes: int = 20

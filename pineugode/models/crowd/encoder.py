@@ -29,6 +29,7 @@ class Code(NamedTuple):
     velocity: Tensor  # the last, in m/s and in the heading frame
     pace: Tensor  # the unit of the velocities that are read and forecast, in m/s
     is_whole: Tensor  # whether every step was seen
+    has_moved: Tensor  # if not, the heading means nothing
     scene: Tensor
     neighbours: Tensor  # [agents, neighbours]
     affinity: Tensor  # [agents, neighbours]: how much the agent goes along with each
@@ -107,6 +108,7 @@ class Encoder(nn.Module):
             torch.view_as_real(last * into_frame[:, 0]),
             pace[:, 0],
             seen.all(1),
+            (track != track[:, -1:]).any(1),
             scene,
             others,
             affinity,

@@ -49,7 +49,8 @@ class Intents(nn.Module):
 
     def guess(self, code: Code) -> Tensor:
         """[agents, 1, horizon, 2]: the one velocity that errs least."""
-        return code.velocity[:, None, None] + self._smooth(code, self.guess_head(code.features))
+        change = code.has_moved[:, None] * self.guess_head(code.features)
+        return code.velocity[:, None, None] + self._smooth(code, change)
 
     def modes(self, code: Code, guess: Tensor) -> Options:
         """Each walker's own alternatives."""
