@@ -17,9 +17,8 @@ from pineugode.ops._fallback.drivers import SOFTENING, felt, settled_memories
 from pineugode.ops._solver import Times
 from pineugode.physics import IDM
 
-# Errors beyond this, in m, count by their size and not by its square: a few wild drivers would
-# otherwise decide the fit.
-_LARGE_ERROR = 0.7
+# A forecast's usual error, in m at the start and in m/s from there.
+_USUAL_ERROR, _ERROR_GROWTH = 0.07, 0.23
 # Gap and speed change by less than their spread within a memory's reach.
 _CHANGE_GAIN = (4.0, 4.0, 1.0)
 
@@ -77,9 +76,10 @@ class PlatoonModel(Forecaster):
         return self._roll_out(batch, None)[:, 1:, None]
 
     def loss(self, batch: PlatoonBatch, truth: Tensor, done: float = 1.0) -> Tensor:
-        forecast = self._roll_out(batch, self.guard, dropout=self.training)[:, 1:, None]
-        squared = (forecast - truth).square().mean((1, 2)) / _LARGE_ERROR**2
-        return 2 * _LARGE_ERROR**2 * ((1 + squared).sqrt() - 1).mean()
+        """Pseudo-Huber in usual errors, or the last steps and a few wild drivers would decide."""
+        miss = self._roll_out(batch, self.guard, dropout=self.training)[:, 1:] - truth[..., 0]
+        usual = _USUAL_ERROR + _ERROR_GROWTH * miss.new_tensor(self.timing.forecast_times)
+        return (1 + (miss / usual).square()).sqrt().mean() - 1
 
     def forecast(
         self,
