@@ -1,0 +1,139 @@
+"""Trains on a tenth of a data set's training windows, with physics and without.
+
+Each seed draws its own tenth: whole recordings, and the start of one more. With physics, the law is
+first searched on that tenth. Both sides then try as many settings, on the same tenths, and each
+takes the one whose mean validation error is lowest.
+"""
+
+import argparse
+import bisect
+import copy
+import itertools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from pineugode.data import Dataset, Tracks, Windows, open_dataset
+from pineugode.data.following import Platoon
+from pineugode.discovery.report import forecaster_of
+from pineugode.evaluation import score
+from pineugode.names import SPLITS
+from pineugode.physics import Law
+from pineugode.training import default_settings, fit
+from pineugode.training.runs import new_model, trained
+
+SHARE = 0.1
+# As shares of the default run.
+DURATIONS = (0.1, 0.3)
+# Each side varies what holds its network back.
+RESTRAINTS = {
+    "with physics": [{"beta": beta, "gamma": 1.0} for beta in (0.1, 0.5, 2.5)],
+    "without physics": [{"weight_decay": decay} for decay in (0.01, 0.3, 1.5)],
+}
+
+
+class Scarce(Dataset):
+    """A data set with its own validation and test splits, but little to train on."""
+
+    def __init__(self, whole: Dataset, seed: int) -> None:
+        super().__init__(whole.name, whole.kind, whole.timing, whole.folder)
+        self._whole, self.is_recorded = whole, whole.is_recorded
+        recordings, missing = whole.recordings("train"), SHARE * len(whole.windows("train"))
+        self._kept: list[Tracks] = []
+        for index in np.random.default_rng(seed).permutation(len(recordings)):
+            if missing <= 0:
+                break
+            self._kept.append(self._start_of(recordings[index], missing))
+            missing -= len(self._cut(self._kept[-1:]))
+
+    def _start_of(self, recording: Tracks, windows: float) -> Tracks:
+        """The shortest that has so many windows, or all of it."""
+
+        def until(step: int) -> Tracks:
+            part = recording.where(recording.step <= step)
+            if isinstance(recording, Platoon):
+                return Platoon(part.agent, part.step, part.position, recording.names)
+            return part
+
+        steps = np.unique(recording.step)
+        end = bisect.bisect_left(steps, windows, key=lambda step: len(self._cut([until(step)])))
+        return until(steps[min(end, len(steps) - 1)])
+
+    def _read(self, split: str) -> Sequence[Tracks]:
+        return self._kept if split == "train" else self._whole.recordings(split)
+
+    def _cut(self, recordings: Sequence[Tracks]) -> Windows:
+        return self._whole._cut(recordings)
+
+
+def law_found_in(data: Dataset, steps: int, seed: int) -> Law:
+    run = trained(data, None, False, True, False, {"steps": steps, "searches": 1, "seed": seed})
+    return forecaster_of(run.loop.finder, data.timing)
+
+
+def run(whole: Dataset, seed: int, split: str, measure: str) -> list[dict[str, Any]]:
+    data = Scarce(whole, seed)
+    training, validation = data.windows("train"), data.windows("validation")
+    scored = data.windows(split)
+    durations = [round(share * default_settings(data).steps) for share in DURATIONS]
+    law = law_found_in(data, durations[-1], seed)
+
+    def row(side: str, settings: dict[str, Any], model: torch.nn.Module) -> dict[str, Any]:
+        result = {"side": side, "settings": settings, "seed": seed, "windows": len(training)}
+        result["validation"] = score(model, validation)[measure]
+        result["error"] = score(model, scored)[measure]
+        print(result, flush=True)
+        return result
+
+    rows = [row("the law alone", {}, law) | {"law": law.equation()}]
+    for side, restraints in RESTRAINTS.items():
+        for steps, restraint in itertools.product(durations, restraints):
+            torch.manual_seed(seed)
+            model, settings = new_model(data, physics=side == "with physics"), {"steps": steps}
+            model.law = copy.deepcopy(law)  # Without physics, training never calls it.
+            settings |= restraint
+            fit(model, training, validation, default_settings(data, **settings), progress=False)
+            rows.append(row(side, settings, model))
+    return rows
+
+
+def chosen(rows: list[dict[str, Any]], side: str) -> dict[str, Any]:
+    tried: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        if row["side"] == side:
+            tried.setdefault(str(row["settings"]), []).append(row)
+    best = min(tried.values(), key=lambda runs: np.mean([row["validation"] for row in runs]))
+    errors = [row["error"] for row in best]
+    return {"settings": best[0]["settings"], "mean": float(np.mean(errors)), "by_seed": errors}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", help="a name; recordings are read from PINEUGODE_DATA")
+    parser.add_argument("--split", choices=SPLITS[1:], default="validation", help="to report")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--json", type=Path, help="where to write the result and every run")
+    given = parser.parse_args()
+    whole = open_dataset(given.dataset)
+    measure = "mse" if whole.kind == "platoon" else "ade"
+    rows = [row for seed in range(given.seeds) for row in run(whole, seed, given.split, measure)]
+    sides = {side: chosen(rows, side) for side in (*RESTRAINTS, "the law alone")}
+    gain = 1 - sides["with physics"]["mean"] / sides["without physics"]["mean"]
+    result = {
+        "dataset": whole.name,
+        "split": given.split,
+        "measure": measure,
+        "gain": gain,
+        **sides,
+    }
+    print(json.dumps(result, indent=1))
+    if given.json:
+        given.json.write_text(json.dumps(result | {"runs": rows}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
