@@ -28,7 +28,7 @@ MEASURES = ("mse", "fde", "collisions", "recorded_collisions", "new_collisions")
 
 
 def forecasters(dataset: Dataset, seed: int) -> dict[str, Any]:
-    model = trained(dataset, None, False, True, False, {"searches": 0, "seed": seed}).model
+    model = trained(dataset, {"searches": 0, "seed": seed}).model
     return {
         f"model of {dataset.name}": model,
         f"IDM of {dataset.name}": best_calibrated(IDM, dataset),

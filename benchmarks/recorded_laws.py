@@ -62,7 +62,7 @@ def run(name: str, seed: int) -> list[dict[str, Any]]:
     # The same differences that read a law off a forecast, taken of the recorded future.
     truth = training.batch(spread(len(training), WINDOWS))[1]
     with open_engine(engine_name) as engine:
-        for source, predict in (("raw data", lambda _: truth), ("network", network)):
+        for source, predict in (("raw data", lambda _: truth), ("network", network.unguarded)):
             sample = read_out(predict, training, "cpu", seed)
             texts[f"engine on {source}"] = engine_alone(engine, dataset, sample, seed)
     rows = []

@@ -24,14 +24,14 @@ from pineugode.evaluation import score
 from pineugode.names import SPLITS
 from pineugode.physics import Law
 from pineugode.training import default_settings, fit
-from pineugode.training.runs import new_model, trained
+from pineugode.training.forms import Form
+from pineugode.training.runs import trained
 
 SHARE = 0.1
-# As shares of the default run.
-DURATIONS = (0.1, 0.3)
+TEACHING = {"gamma": 1.0, "collocation": 16, "physics_every": 1}
 # Each side varies what holds its network back.
 RESTRAINTS = {
-    "with physics": [{"beta": beta, "gamma": 1.0} for beta in (0.1, 0.5, 2.5)],
+    "with physics": [{"beta": beta, **TEACHING} for beta in (0.1, 0.5, 2.5)],
     "without physics": [{"weight_decay": decay} for decay in (0.01, 0.3, 1.5)],
 }
 
@@ -71,15 +71,17 @@ class Scarce(Dataset):
 
 
 def law_found_in(data: Dataset, steps: int, seed: int) -> Law:
-    run = trained(data, None, False, True, False, {"steps": steps, "searches": 1, "seed": seed})
+    run = trained(data, {"steps": steps, "searches": 1, "seed": seed})
     return forecaster_of(run.loop.finder, data.timing)
 
 
-def run(whole: Dataset, seed: int, split: str, measure: str) -> list[dict[str, Any]]:
+def run(
+    whole: Dataset, seed: int, split: str, measure: str, shares: list[float]
+) -> list[dict[str, Any]]:
     data = Scarce(whole, seed)
     training, validation = data.windows("train"), data.windows("validation")
     scored = data.windows(split)
-    durations = [round(share * default_settings(data).steps) for share in DURATIONS]
+    durations = [round(share * default_settings(data).steps) for share in shares]
     law = law_found_in(data, durations[-1], seed)
 
     def row(side: str, settings: dict[str, Any], model: torch.nn.Module) -> dict[str, Any]:
@@ -93,7 +95,7 @@ def run(whole: Dataset, seed: int, split: str, measure: str) -> list[dict[str, A
     for side, restraints in RESTRAINTS.items():
         for steps, restraint in itertools.product(durations, restraints):
             torch.manual_seed(seed)
-            model, settings = new_model(data, physics=side == "with physics"), {"steps": steps}
+            model, settings = Form(physics=side == "with physics").new_model(data), {"steps": steps}
             model.law = copy.deepcopy(law)  # Without physics, training never calls it.
             settings |= restraint
             fit(model, training, validation, default_settings(data, **settings), progress=False)
@@ -116,11 +118,22 @@ def main() -> None:
     parser.add_argument("dataset", help="a name; recordings are read from PINEUGODE_DATA")
     parser.add_argument("--split", choices=SPLITS[1:], default="validation", help="to report")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument(
+        "--durations",
+        type=float,
+        nargs="+",
+        default=[0.1, 0.3],
+        help="to try, as shares of the default run",
+    )
     parser.add_argument("--json", type=Path, help="where to write the result and every run")
     given = parser.parse_args()
     whole = open_dataset(given.dataset)
-    measure = "mse" if whole.kind == "platoon" else "ade"
-    rows = [row for seed in range(given.seeds) for row in run(whole, seed, given.split, measure)]
+    measure = "ade" if whole.kind == "crowd" and whole.is_recorded else "mse"
+    rows = [
+        row
+        for seed in range(given.seeds)
+        for row in run(whole, seed, given.split, measure, given.durations)
+    ]
     sides = {side: chosen(rows, side) for side in (*RESTRAINTS, "the law alone")}
     gain = 1 - sides["with physics"]["mean"] / sides["without physics"]["mean"]
     result = {

@@ -8,12 +8,15 @@ from pineugode.data import open_dataset
 from pineugode.discovery.report import forecaster_of
 from pineugode.models import storage
 from pineugode.names import LAW_FILE
+from pineugode.training.forms import Form
 from pineugode.training.runs import trained
 
-# The network only has to show the engine a shape.
-_STEPS = 900
-# Rescaled gaps and speeds would blur that shape.
-_CAR_DEFAULTS = {"steps": _STEPS, "augment": False, "learning_rate": 5e-3}
+# The network only has to show the engine a shape, which rescaled gaps and speeds would blur.
+# Without its encoder, the platoon network is a law of gap, speed and closing speed itself.
+_NETWORKS: dict[str, tuple[Form, dict[str, Any]]] = {
+    "platoon": (Form(encoder=False), {"steps": 900, "augment": False, "learning_rate": 5e-3}),
+    "crowd": (Form(small=True), {"steps": 450, "batch": 16, "augment": False}),
+}
 
 
 def discover(
@@ -41,10 +44,9 @@ def discover(
     source, folder = open_dataset(dataset, data), Path(out) if out else None
     if settings.get("searches") == 0:
         raise ValueError("finding a law takes at least one search")
-    # Without its encoder, the platoon network is a law of gap, speed and closing speed itself.
-    encoder = source.kind == "crowd"
-    defaults = {"steps": _STEPS // 2, "batch": 16} if encoder else _CAR_DEFAULTS
-    run = trained(source, folder, overwrite, encoder, progress, defaults | settings, small=True)
+    form, defaults = _NETWORKS[source.kind]
+    settings = defaults | settings
+    run = trained(source, settings, form, out=folder, overwrite=overwrite, progress=progress)
     record = run.record
     if not record["found_law"]:
         raise ValueError(f"no search came to an end: {record['searches'][-1]['failure']}")

@@ -3,7 +3,7 @@
 import importlib.metadata
 import tempfile
 import time
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,18 +14,15 @@ from pineugode import ops
 from pineugode.data import Dataset, open_dataset
 from pineugode.discovery import SearchOptions
 from pineugode.evaluation import score
-from pineugode.models import CrowdConfig, CrowdModel, PlatoonConfig, PlatoonModel, storage
+from pineugode.models import storage
 from pineugode.names import LAW_FILE, LAW_PICTURE, MODELS
+from pineugode.training.forms import DEFAULT_FORM, Form
 from pineugode.training.law_loop import LawLoop
 from pineugode.training.settings import default_settings
 from pineugode.training.trainer import fit
 
 FORMAT = 1
 RECORD = "run.json"
-# Enough for a simulation, and for showing the search a law.
-SMALL_CROWD = CrowdConfig(
-    encoder_width=64, blocks=1, dropout=0, neighbours=4, pair_width=32, radius=1.5
-)
 
 
 class Run(NamedTuple):
@@ -66,15 +63,8 @@ def train(
     """
     if model not in MODELS:
         raise ValueError(f"unknown model {model!r}; choose from {', '.join(MODELS)}")
-    run = trained(
-        open_dataset(dataset, data, protocol=protocol),
-        Path(out),
-        overwrite,
-        encoder,
-        progress,
-        settings,
-        physics,
-    )
+    source, form = open_dataset(dataset, data, protocol=protocol), Form(encoder, physics)
+    run = trained(source, settings, form, out=Path(out), overwrite=overwrite, progress=progress)
     storage.write_together(Path(out), run.files())
     for name in (LAW_FILE, LAW_PICTURE):  # of a run that this one replaces
         (Path(out) / name).unlink(missing_ok=True)
@@ -83,27 +73,25 @@ def train(
 
 def trained(
     source: Dataset,
-    out: Path | None,
-    overwrite: bool,
-    encoder: bool,
-    progress: bool,
     settings: dict[str, Any],
-    physics: bool = True,
-    small: bool = False,
+    form: Form = DEFAULT_FORM,
+    *,
+    out: Path | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
 ) -> Run:
     """Nothing is written yet, but `out` is claimed before the work begins."""
     started, searching = time.perf_counter(), {field.name for field in fields(SearchOptions)}
     options = SearchOptions(**{key: settings[key] for key in searching & settings.keys()})
     chosen = default_settings(source, **{key: settings[key] for key in settings.keys() - searching})
-    if source.kind == "crowd" and not encoder:
-        raise ValueError("only the platoon model can do without its encoder")
+    form.check(source)
     _expect_device(chosen.device)
     with LawLoop(source, options, chosen.seed) as loop, torch.random.fork_rng(devices=[]):
         training, validation = source.windows("train"), source.windows("validation")
         if out:
             claim(out, overwrite)
         torch.default_generator.manual_seed(chosen.seed)
-        network = new_model(source, encoder=encoder, physics=physics, small=small)
+        network = form.new_model(source)
         outcome = fit(network, training, validation, chosen, loop=loop, progress=progress)
     (route,) = ops.explain(network, validation.batch(np.arange(1), chosen.device)[0])
     record = {
@@ -124,16 +112,6 @@ def trained(
         "seconds": round(time.perf_counter() - started, 1),
     }
     return Run(network, record, loop)
-
-
-def new_model(
-    source: Dataset, *, encoder: bool = True, physics: bool = True, small: bool = False
-) -> storage.Model:
-    """An untrained model of the data set's kind."""
-    if source.kind == "crowd":
-        config = SMALL_CROWD if small or not source.is_recorded else CrowdConfig()
-        return CrowdModel(source.timing, replace(config, physics=physics))
-    return PlatoonModel(source.timing, PlatoonConfig(encoder=encoder, physics=physics))
 
 
 def claim(folder: Path, overwrite: bool) -> None:

@@ -24,16 +24,15 @@ def test_round_trip(crowd, platoon, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["crowd", "platoon"])
-@pytest.mark.parametrize("version", ["format_1", "format_2"])
-def test_stored_models_still_forecast_the_same(kind, version):
-    example = json.loads((HERE / "format_1" / kind / "example.json").read_text())
-    positions = pineugode.load(HERE / version / kind).forecast(**example["arguments"]).positions
+def test_stored_models_still_forecast_the_same(kind):
+    example = json.loads((HERE / "format_3" / kind / "example.json").read_text())
+    positions = pineugode.load(HERE / "format_3" / kind).forecast(**example["arguments"]).positions
     np.testing.assert_allclose(positions, example["positions"], atol=1e-3)
 
 
 def test_stored_formulas_keep_their_trained_constants():
     """Each number was saved a tenth above the one in its text."""
-    car, pair = (pineugode.load(HERE / "format_2" / kind).law for kind in ("platoon", "crowd"))
+    car, pair = (pineugode.load(HERE / "format_3" / kind).law for kind in ("platoon", "crowd"))
     assert car.formula(20, 5, 2).item() == pytest.approx(0.77 - 14.96 * 3.1 / 29.9, rel=1e-5)
     assert pair.formula(1, 2).item() == pytest.approx(2.2 * np.exp(-1 / 0.55) + 0.66, rel=1e-5)
     assert pair.constants()["tau"] == pytest.approx(0.6)
@@ -42,7 +41,7 @@ def test_stored_formulas_keep_their_trained_constants():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 3}, "newer format 3; upgrade"),
+        ({"format": 4}, "newer format 4; upgrade"),
         ({"formula": {"text": "__import__('os')"}}, "something else"),
         ({"formula": {"text": 3}}, "does not describe"),
         ({"format": "one"}, "damaged"),
