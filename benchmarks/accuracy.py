@@ -34,7 +34,8 @@ def main() -> None:
         for name, scores in report["scores"].items()
     }
     table = pd.DataFrame.from_dict(rows, orient="index")[MEASURES]
-    print(table.loc["model"].round(4).T, table.groupby(level=0).mean().round(4).T, sep="\n\n")
+    for part in (table.loc["model"], table.groupby(level=0).mean()):
+        print(part.round(4).T.to_string(), end="\n\n")
     if given.json:
         kept = {
             scene: {key: report[key] for key in (*SETTINGS, "scores")}

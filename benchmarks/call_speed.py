@@ -10,9 +10,8 @@ import torch
 from solver_speed import medians_ms
 
 from pineugode import ops
-from pineugode.data import eth_ucy, ngsim
 from pineugode.data.synthetic import IDM_TRUTH, SOCIAL_FORCE_TRUTH
-from pineugode.models import CrowdModel, PlatoonModel
+from pineugode.models import load
 
 PEOPLE_PER_SQUARE_METRE = 0.3
 # The fallback stores every pair of a scene.
@@ -27,12 +26,17 @@ def scattered(agents: int) -> torch.Tensor:
 
 
 def forecasts() -> Iterator[Call]:
-    """The weights are untrained, which does not change the work."""
-    crowd, platoon = CrowdModel(eth_ucy.TIMING), PlatoonModel(ngsim.TIMING)
+    crowd, platoon = load("crowd"), load("platoon")
     for agents in (5, 50, 500, 5000):
         state = scattered(agents).double().numpy()[:, None]
         history = state[..., :2] + 0.4 * np.arange(-7, 1)[:, None] * state[..., 2:]
         yield "crowd forecast", agents, partial(crowd.forecast, history)
+        if agents in (50, 500):
+            yield "  20 samples", agents, partial(crowd.forecast, history, 20)
+            yield "  20 joint samples", agents, partial(crowd.forecast, history, 20, joint=True)
+        if agents == 50:
+            plans = history[0, -1] + np.random.default_rng(0).normal(0, 0.3, (100, 12, 2)).cumsum(1)
+            yield "  100 plans", agents, partial(crowd.forecast, history, plan={0: plans})
     for cars in (5, 500):
         paths = np.arange(61.0) - 20 * np.arange(cars)[:, None]
         yield (

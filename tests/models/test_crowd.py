@@ -106,6 +106,13 @@ def test_a_region_holds_its_share_of_the_models_own_errors(crowd, coverage):
     assert inside.mean() == pytest.approx(coverage, abs=0.01)
 
 
+def test_the_guess_from_a_single_frame_is_to_stay(crowd):
+    model, history = crowd
+    assert_allclose(model.forecast(history[:, -1:]).positions[0], history[:, [-1] * 12], atol=1e-6)
+    history[1:, :-1] = np.nan
+    assert abs(model.forecast(history).positions[0, 1:] - history[1:, -1:]).max() > 0.01
+
+
 def test_output_at_any_times(crowd):
     model, history = crowd
     steps = model.forecast(history, 3).positions

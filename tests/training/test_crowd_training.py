@@ -6,8 +6,8 @@ from pineugode.data import CrowdBatch, CrowdWindows, Timing, Tracks
 from pineugode.data.history import is_seen
 from pineugode.models import CrowdModel
 from pineugode.training import Settings, crowd_draws, fit
+from pineugode.training.forms import SMALL_CROWD
 from pineugode.training.muon import Muon
-from pineugode.training.runs import SMALL_CROWD
 
 TIMING = Timing(0.4, 4, 6)
 

@@ -9,7 +9,7 @@ from pineugode.evaluation import score
 from pineugode.models import CrowdModel, PlatoonConfig, PlatoonModel
 from pineugode.physics import ConstantVelocity
 from pineugode.training import default_settings, fit
-from pineugode.training.runs import SMALL_CROWD
+from pineugode.training.forms import SMALL_CROWD
 from pineugode.training.sampling import collocation_near
 
 

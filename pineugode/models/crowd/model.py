@@ -87,6 +87,7 @@ class CrowdModel(Forecaster):
             origin = filled(exact[known])[:, -1].mean(0).nan_to_num()
             batch = CrowdBatch(self._local(exact[known], origin), [int(known.sum())])
             code, worlds, chances = self._worlds(batch, samples, joint)
+            worlds = _with_strangers_still(worlds, code, batch)
             local = {int(known[:row].sum()): self._local(x, origin) for row, x in paths.items()}
             plans = request.plans(local, code.position, steps, self.dt) if paths else None
             near = None if segments is None else self._local(segments, origin)
@@ -139,6 +140,13 @@ class CrowdModel(Forecaster):
         radius = (tail * ((1 - coverage) ** (-2 / tail) - 1)).sqrt()
         axes = ops.into_frame(torch.diag_embed(radius * spread), -code.heading[:, None, None])
         return (axes[..., :, None] * axes[..., None, :]).sum(-3)
+
+
+def _with_strangers_still(worlds: Worlds, code: Code, batch: CrowdBatch) -> Worlds:
+    """One seen once is guessed to go with the flow. If nobody near shows a flow, it stays."""
+    is_new = is_seen(batch.history).sum(1) == 1
+    stays = (worlds.roles == Role.GUESS) & is_new & is_new[code.neighbours].all(1)
+    return worlds.with_plan(stays, torch.zeros_like(worlds.guides))
 
 
 def _for_all(array: Tensor, axis: int, known: Tensor, candidates: int | None) -> Tensor:
