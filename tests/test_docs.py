@@ -3,8 +3,6 @@ from pathlib import Path
 
 import pytest
 
-import pineugode
-
 ROOT = Path(__file__).parents[1]
 EXAMPLES = [
     pytest.param(code, id=f"{page.name}-{number}")
@@ -16,8 +14,6 @@ EXAMPLES = [
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_the_examples_run(code, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    if "runs/crowd" in code:
-        pineugode.train("social-force", "runs/crowd", steps=1, searches=0, progress=False)
     exec(code, {})
     printed = capsys.readouterr().out
     assert printed or any(tmp_path.rglob("model.json"))

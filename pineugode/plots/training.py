@@ -14,10 +14,10 @@ def training_figure(record: dict[str, Any]) -> Figure:
     for key, label in (
         ("observation_loss", "observation loss"),
         ("physics_loss", "physics loss"),
-        ("validation", f"validation {measure}"),
+        ("validation", f"validation {measure} ({'m²' if measure == 'MSE' else 'm'})"),
     ):
         axes.semilogy(steps, [point[key] for point in record["curve"]], label=label)
     axes.plot(record["best"]["step"], record["best"]["validation"], "k*", label="kept")
-    axes.set(xlabel="step", ylabel="m²" if measure == "MSE" else "m", title=record["dataset"])
+    axes.set(xlabel="step", title=record["dataset"])
     axes.legend(frameon=False)
     return figure

@@ -12,7 +12,8 @@ from torch.nn.functional import silu
 from pineugode.data import CrowdBatch, Timing
 from pineugode.data.history import filled, is_seen, last_velocity
 from pineugode.models.crowd.config import CrowdConfig
-from pineugode.models.crowd.neighbours import nearest, scene_of_each
+from pineugode.models.crowd.neighbours import nearest
+from pineugode.ops._fallback.scenes import scene_of_each
 
 # A shorter displacement, in m, may be a tracker's jitter and says little about the heading.
 HEADING_DISTANCE = 0.15

@@ -6,10 +6,6 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 
-def scene_of_each(sizes: list[int], device: torch.device) -> Tensor:
-    return torch.from_numpy(np.repeat(np.arange(len(sizes)), sizes)).to(device)
-
-
 def nearest(position: Tensor, scene: Tensor, count: int, reach: float) -> Tensor:
     """[agents, count]: others of the same scene, nearest first, then the agent itself as filler."""
     # Scenes lie on floors that are out of each other's reach.
