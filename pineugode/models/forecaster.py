@@ -86,11 +86,13 @@ class Forecaster(nn.Module):
 
     def _answer(self, predict: Callable[[], Forecast], history: Positions, *given: Any) -> Forecast:
         """Run `predict`, and return its arrays as the kind of array that `history` is."""
-        wants_grad = any(isinstance(x, Tensor) and x.requires_grad for x in (history, *given))
-        with torch.set_grad_enabled(wants_grad and torch.is_grad_enabled()):
-            forecast = predict()
         if isinstance(history, Tensor):
+            wants_grad = any(isinstance(x, Tensor) and x.requires_grad for x in (history, *given))
+            with torch.set_grad_enabled(wants_grad and torch.is_grad_enabled()):
+                forecast = predict()
             dtype = history.dtype if history.is_floating_point() else torch.float64
             return forecast.converted(lambda array: array.to(history.device, dtype))
+        with torch.inference_mode():
+            forecast = predict()
         dtype = torch.float32 if getattr(history, "dtype", None) == np.float32 else torch.float64
         return forecast.converted(lambda array: array.to(dtype).numpy(force=True))

@@ -34,7 +34,8 @@ BUILT_IN = {
 }
 _TEXT_KEYS = {"platoon": "formula", "crowd": "pair_force"}
 _CHOICES = (
-    f"{', '.join(BUILT_IN)}, a formula of s, v, dv or of d, dv, a run's folder or a law's file"
+    f"{', '.join([*BUILT_IN, *storage.SHIPPED])}, a formula of s, v, dv or of d, dv, "
+    "a run's folder or a law's file"
 )
 
 
@@ -61,6 +62,8 @@ def agents_of(
 def _opened(law: str | Path, changes: Mapping[str, float], in_scene: bool) -> Any:
     if law in BUILT_IN:
         return BUILT_IN[str(law)]
+    if law in storage.SHIPPED:
+        return load(law)
     # Path.exists would raise for a formula that is too long to be a file's name.
     if law and os.path.exists(law):  # noqa: PTH110
         path = Path(law)

@@ -54,8 +54,10 @@ def default_settings(dataset: Dataset, **changes: Any) -> Settings:
     is_recorded = dataset.is_recorded
     if dataset.kind == "platoon":
         # I-80's few drivers are soon learnt by heart, and follow IDM only roughly.
-        steps, rate, beta = (1500, 1e-2, 0.01) if is_recorded else (3000, 5e-3, 0.3)
-        settings = Settings(steps, 64, 16, learning_rate=rate, beta=beta, augment=is_recorded)
+        settings = Settings(1500, 64, 16, learning_rate=1e-2, beta=0.01, augment=True)
+        if not is_recorded:
+            # Clean histories give the acceleration away, so the network alone shows a skewed law.
+            settings = Settings(3000, 64, 16, learning_rate=5e-3, beta=0.3, gamma=10.0)
     else:
         settings = Settings(1200, 16, 8, learning_rate=8e-3, physics_every=4, muon=True)
         if is_recorded:

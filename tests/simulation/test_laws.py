@@ -79,6 +79,11 @@ def test_a_networks_ring_holds_the_speed_in_its_diagram():
     assert curve["speed"] == pytest.approx(steady.clip(0), abs=1e-4)
 
 
+@pytest.mark.parametrize("name", ["crowd", "platoon"])
+def test_the_shipped_models_run_by_name_without_collisions(name):
+    assert simulate(name).report["collisions"] == 0
+
+
 def test_a_crowd_network_continues_its_own_forecasts():
     torch.manual_seed(0)
     model = CrowdModel(WALKERS)

@@ -32,9 +32,15 @@ def test_cars_are_learnt_and_the_law_is_read_off_the_network(encoder):
         lambda timing: PlatoonModel(timing, PlatoonConfig(encoder=encoder)),
         steps=500,
         batch=16,
+        gamma=0.0,
     )
     assert score(model, validation)["mse"] < 0.1
     assert list(model.law.constants().values())[:2] == pytest.approx(IDM_TRUTH[:2], rel=0.1)
+
+
+def test_by_default_a_simulations_law_has_all_its_true_constants():
+    model, _, _ = fitted("idm", PlatoonModel, steps=400, batch=16)
+    assert list(model.law.constants().values()) == pytest.approx(IDM_TRUTH, rel=0.12)
 
 
 def test_walkers_learn_to_avoid_each_other():
@@ -47,7 +53,7 @@ def test_walkers_learn_to_avoid_each_other():
 
 def test_beta_pulls_the_network_towards_the_law():
     def last_physics_loss(beta):
-        return fitted("idm", PlatoonModel, steps=200, batch=8, beta=beta)[1].curve[-1][
+        return fitted("idm", PlatoonModel, steps=200, batch=8, beta=beta, gamma=0.0)[1].curve[-1][
             "physics_loss"
         ]
 

@@ -1,9 +1,11 @@
 """Where each walker may mean to go: velocities over the horizon, in its heading frame."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
@@ -97,13 +99,18 @@ class Intents(nn.Module):
 
     def _smooth(self, code: Code, at_knots: Tensor) -> Tensor:
         """From [agents, ...] in units of the pace to [agents, options, horizon, 2] in m/s."""
-        horizon, share = self.timing.horizon, np.linspace(0, 1, self.knots)
-        # Closer together at the start, where most is known.
-        knots = (horizon**share + 1 + (horizon - 1) * share) / 2
-        hats = [np.interp(np.arange(1, horizon + 1), knots, hat) for hat in np.eye(self.knots)]
-        basis = at_knots.new_tensor(np.kron(hats, np.eye(2)))
+        basis = at_knots.new_tensor(_between_knots(self.timing.horizon, self.knots))
         scaled = code.pace[:, None] * at_knots.flatten(1)
         return (scaled.unflatten(1, (-1, len(basis))) @ basis).unflatten(2, (-1, 2))
+
+
+@cache
+def _between_knots(horizon: int, count: int) -> NDArray[np.floating]:
+    """From (x, y) at each knot to (x, y) at each step. Knots lie closest where most is known."""
+    share = np.linspace(0, 1, count)
+    knots = (horizon**share + 1 + (horizon - 1) * share) / 2
+    hats = [np.interp(np.arange(1, horizon + 1), knots, hat) for hat in np.eye(count)]
+    return np.kron(hats, np.eye(2))
 
 
 def _scene_sum(values: Tensor, scene: Tensor) -> Tensor:
