@@ -10,9 +10,8 @@ import torch
 from scipy.special import chdtri
 from torch import Tensor
 
-from pineugode.models import Region
+from pineugode.models.forecast import COVERAGE, Region
 
-NOMINAL_COVERAGE = 0.9
 WORST_NLL = 20.0  # Trajectron++'s bound
 # An ellipse thinner than this, in m, is a line or a point blurred by rounding.
 _THINNEST = 1e-5
@@ -38,10 +37,10 @@ def kde_nll(
 
 
 def fitted_region(samples: Tensor, probabilities: Tensor | None = None) -> Region:
-    """The ellipse that holds `NOMINAL_COVERAGE` of a Gaussian with the samples' moments."""
+    """The ellipse that holds `COVERAGE` of a Gaussian with the samples' moments."""
     mean, covariance = _moments(samples, _weights(samples, probabilities))
-    quantile = float(chdtri(samples.shape[-1], 1 - NOMINAL_COVERAGE))
-    return Region(mean, quantile * covariance, NOMINAL_COVERAGE)
+    quantile = float(chdtri(samples.shape[-1], 1 - COVERAGE))
+    return Region(mean, quantile * covariance, COVERAGE)
 
 
 def covered(region: Region, truth: Tensor) -> tuple[Tensor, Tensor]:

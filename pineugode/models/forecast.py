@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+# Of a region, unless another is asked for. Reports compare regions at this one.
+COVERAGE = 0.9
+
 
 @dataclass(frozen=True)
 class Region:

@@ -38,9 +38,11 @@ def futures(
 
     def roll_out(run: Tensor) -> Tensor:
         now, own, sizes = code, Worlds(*(x[run % count] for x in worlds)), batch.sizes
-        history, legs = batch.history.expand(len(run), -1, -1, -1), []
+        history = batch.history.expand(len(run), -1, -1, -1)
+        legs: list[Tensor] = []
         for first in range(0, steps, horizon):
             if first:
+                history = torch.cat([history, legs[-1]], 2)[:, :, -observed:]
                 sizes = batch.sizes * len(run)
                 now, own = guess(CrowdBatch(history.flatten(0, 1), sizes))
             own = own._replace(guides=own.guides[:, :, : steps - first])
@@ -50,7 +52,6 @@ def futures(
                 own = own.with_plan(is_planned, velocities.reshape(own.guides.shape))
             leg = dynamics(now, own, sizes, walls)
             legs.append(leg.view(len(run), agents, *leg.shape[2:]))
-            history = torch.cat([history, legs[-1]], 2)[:, :, -observed:]
         return torch.cat(legs, 2)
 
     parts = runs.split(max(1, _AGENTS_AT_ONCE // max(1, agents)))

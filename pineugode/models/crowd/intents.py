@@ -69,7 +69,7 @@ class Intents(nn.Module):
         """
         doubt = self.spread(code).detach().mean((1, 2)) * torch.where(code.is_whole, 1, 0.01)
         rank = _rank_in_scene(doubt, code.scene)
-        total, power = _scene_sum(torch.stack([doubt, doubt.square()], 1), code.scene).T
+        total, power = scene_sum(torch.stack([doubt, doubt.square()], 1), code.scene).T
         share, crowding = doubt / total, (power / total.square()).clamp(min=0.02)
         standing = [2 * share.sqrt(), 2 * doubt / power.sqrt(), 2 * crowding, -crowding.log()]
         standing.append(rank.clamp(max=50).to(doubt).log1p())
@@ -82,7 +82,7 @@ class Intents(nn.Module):
         change = self.joint_head(silu(stance[:, None] + (1 + gain) * self.cue(cues)))
         votes = share[:, None] * self.chance_head(code.features).chunk(2, 1)[1]
         velocities = guess + self._smooth(code, 2 * size.sigmoid() * change)
-        return Options(velocities, _scene_sum(votes, code.scene))
+        return Options(velocities, scene_sum(votes, code.scene))
 
     def spread(self, code: Code) -> Tensor:
         """[agents, horizon, 2]: the scales, along and across, of the guess's error, in m.
@@ -113,7 +113,7 @@ def _between_knots(horizon: int, count: int) -> NDArray[np.floating]:
     return np.kron(hats, np.eye(2))
 
 
-def _scene_sum(values: Tensor, scene: Tensor) -> Tensor:
+def scene_sum(values: Tensor, scene: Tensor) -> Tensor:
     """For each agent, the sum of the rows of its scene."""
     return torch.zeros_like(values).index_add(0, scene, values).index_select(0, scene)
 

@@ -70,7 +70,7 @@ def crowd_loss(
 ) -> Tensor:
     """Three worlds of each scene run through the ODE: the guess, one mode and the best joint one.
 
-    The other futures are judged by their intents, at a twentieth of the cost. `done` is the share
+    The other futures are judged by their intents, which need no rollout. `done` is the share
     of training that has passed.
     """
     truth, dt = _Truth(code, positions, len(sizes)), intents.timing.dt

@@ -16,12 +16,10 @@ from pineugode.models.crowd.futures import Plans, futures
 from pineugode.models.crowd.intents import LEAST_SPREAD, Intents
 from pineugode.models.crowd.loss import crowd_loss
 from pineugode.models.crowd.samples import resampled
-from pineugode.models.forecast import Forecast, Region
+from pineugode.models.forecast import COVERAGE, Forecast, Region
 from pineugode.models.forecaster import Forecaster, Positions
 from pineugode.ops._solver import Times
 from pineugode.physics import SocialForce
-
-COVERAGE = 0.9
 
 
 class CrowdModel(Forecaster):
@@ -89,7 +87,7 @@ class CrowdModel(Forecaster):
             code, worlds, chances = self._worlds(batch, samples, joint)
             worlds = _with_strangers_still(worlds, code, batch)
             local = {int(known[:row].sum()): self._local(x, origin) for row, x in paths.items()}
-            plans = request.plans(local, code.position, steps, self.dt) if paths else None
+            plans = request.plans(local, candidates or 1, code.position, steps, self.dt)
             near = None if segments is None else self._local(segments, origin)
             rolled = futures(self.dynamics, self._guess, batch, code, worlds, steps, near, plans)
             start = code.position[:, None].expand(*rolled.shape[:2], -1, -1, -1)

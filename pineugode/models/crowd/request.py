@@ -69,9 +69,12 @@ def candidates(paths: Mapping[int, Tensor], steps: int) -> int | None:
     return max(counts, default=None)
 
 
-def plans(paths: Mapping[int, Tensor], start: Tensor, steps: int, dt: float) -> Plans:
+def plans(
+    paths: Mapping[int, Tensor], count: int, start: Tensor, steps: int, dt: float
+) -> Plans | None:
     """The velocities that take some agents from `start` along their paths."""
-    count = max((len(path) for path in paths.values() if path.dim() == 3), default=1)
+    if not paths:
+        return None
     is_planned = torch.zeros(len(start), dtype=torch.bool, device=start.device)
     velocities = start.new_zeros(count, len(start), steps, 2)
     for row, path in paths.items():

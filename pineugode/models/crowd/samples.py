@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.quasirandom import SobolEngine
 
-from pineugode.models.crowd.intents import Options
+from pineugode.models.crowd.intents import Options, scene_sum
 
 # How far an extra future strays from its mode, as a share of the spread of all modes.
 _BLUR = 0.4
@@ -28,7 +28,7 @@ def _fewer(
     paths = velocities.detach().cumsum(2).flatten(2)
     apart = torch.cdist(paths, paths, compute_mode="donot_use_mm_for_euclid_dist")
     if scene is not None:
-        apart = torch.zeros_like(apart).index_add(0, scene, apart)[scene]
+        apart = scene_sum(apart, scene)
     gap, taken, picks = torch.full_like(chances, torch.inf), torch.zeros_like(chances), []
     for _ in range(count):
         expected = (apart.minimum(gap[:, None]) * chances[:, None]).sum(2)
