@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pineugode.ops._fallback.dodge import dot, length
+from pineugode.ops._fallback.neighbours import has_many_walls, wall_pairs
 from pineugode.ops._fallback.scenes import has_values
 
 SLIDES = 3
@@ -60,22 +61,61 @@ class _Wall:
         return excess / (-dot(self.normal, step)).clamp(min=1e-9)
 
 
+class _EveryWall:
+    """The walls to choose from. Choosing needs no gradient, so the graph holds one per agent."""
+
+    def __init__(self, position: Tensor, walls: Tensor) -> None:
+        self._seen = _Wall(position.detach()[:, None], walls.detach())
+
+    def facing(self, step: Tensor) -> tuple[_Wall, Tensor]:
+        """The pairs of an agent and a wall that may limit these steps, and the step of each."""
+        return self._seen, step.detach()[:, None]
+
+    def highest(self, score: Tensor) -> tuple[Tensor, Tensor]:
+        """Each agent's highest score among those pairs, and the first wall that has it."""
+        return score[..., 0].max(1)
+
+
+class _NearWalls:
+    """Like `_EveryWall`, but with those that lie within a step and the clearance."""
+
+    def __init__(self, position: Tensor, walls: Tensor, clearance: float) -> None:
+        self._position, self._walls, self._clearance = position.detach(), walls.detach(), clearance
+
+    def facing(self, step: Tensor) -> tuple[_Wall, Tensor]:
+        step, position, walls = step.detach(), self._position, self._walls
+        reach = (length(step)[:, 0] + self._clearance).nan_to_num(nan=1.0, posinf=1.0)
+        # Grouped by powers of two, so that one fast agent does not widen everyone's search.
+        reaches, group = reach.log2().ceil().exp2().unique(return_inverse=True)
+        spans = group.new_tensor([0, len(walls)]).expand(len(reaches), 2)
+        self._agent, self._wall = wall_pairs(position, walls, spans, reaches, group)
+        return _Wall(position[self._agent], walls[self._wall]), step[self._agent]
+
+    def highest(self, score: Tensor) -> tuple[Tensor, Tensor]:
+        agent, score, agents = self._agent, score[:, 0], len(self._position)
+        most = score.new_zeros(agents).scatter_reduce(0, agent, score, "amax", include_self=False)
+        wall = torch.where(score == most[agent], self._wall, len(self._walls) - 1)
+        first = wall.new_zeros(agents).scatter_reduce(0, agent, wall, "amin", include_self=False)
+        return most, first
+
+
 def confine(
     position: Tensor, velocity: Tensor, walls: Tensor, clearance: float, response: float
 ) -> Tensor:
     """The velocities that the walls allow. There must be at least one wall."""
-    # Choosing a wall needs no gradient, so the graph holds one wall per agent and not all.
-    every = _Wall(position.detach()[:, None], walls.detach())
+    is_searched = has_many_walls(len(position), walls)
+    choice = _NearWalls(position, walls, clearance) if is_searched else _EveryWall(position, walls)
     step = wanted = response * velocity
     last_normal, last_push = torch.zeros_like(step), torch.zeros_like(step[:, :1])
     for _ in range(SLIDES):
-        overshoot = every.overshoot(step.detach()[:, None], clearance)
-        rank = torch.where(overshoot > SETTLED, every.distance - TIE * overshoot, math.inf)
-        most, worst = every.excess(step.detach()[:, None], clearance)[..., 0].max(1)
+        seen, steps = choice.facing(step)
+        most, worst = choice.highest(seen.excess(steps, clearance))
         blocked = most[:, None] > SETTLED
         if has_values(step) and not blocked.any():
             return velocity + (step - wanted) / response
-        wall = _Wall(position, walls[rank[..., 0].argmin(1)])
+        overshoot = seen.overshoot(steps, clearance)
+        rank = torch.where(overshoot > SETTLED, TIE * overshoot - seen.distance, -math.inf)
+        wall = _Wall(position, walls[choice.highest(rank)[1]])
         excess = _Wall(position, walls[worst]).excess(step, clearance)
         amount = wall.overshoot(step, clearance).minimum(excess)
         cosine = dot(wall.normal, last_normal)
@@ -83,7 +123,8 @@ def confine(
         last_push = (amount + undone * cosine) / dot(wall.normal, wall.normal).clamp(min=WEDGE)
         step = torch.where(blocked, step + wall.normal * last_push - last_normal * undone, step)
         last_normal = wall.normal
-    most, chosen = every.cut(step.detach()[:, None], clearance)[..., 0].max(1)
+    seen, steps = choice.facing(step)
+    most, chosen = choice.highest(seen.cut(steps, clearance))
     cut = _Wall(position, walls[chosen]).cut(step, clearance)
     step = torch.where(blocked & (most[:, None] > 0), step * (1 - cut), step)
     return velocity + (step - wanted) / response

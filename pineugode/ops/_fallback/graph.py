@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from pineugode.ops._fallback.integrate import Field
-from pineugode.ops._fallback.scenes import pairs_in_reach, pairs_within_scenes, sum_by_receiver
+from pineugode.ops._fallback.neighbours import agent_pairs
+from pineugode.ops._fallback.scenes import sum_by_receiver
 
 SOFTENING = 1e-4
 
@@ -27,10 +28,10 @@ def messages(
     heading: Tensor, edge: Tensor, sizes: list[int], radius: float
 ) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
     """The function from (motion, receiver terms, sender terms) to each agent's inbox."""
-    pairs = pairs_within_scenes(sizes, heading.device)
+    pairs_at = agent_pairs(sizes, radius, heading)
 
     def inbox(motion: Tensor, receiver: Tensor, sender: Tensor) -> Tensor:
-        to, source = pairs_in_reach(*pairs, motion[:, :2], radius)
+        to, source = pairs_at(motion[:, :2])
         relative = motion.index_select(0, source) - motion.index_select(0, to)
         squared = relative[:, :2].square().sum(1, keepdim=True)
         seen = into_frame(relative.unflatten(1, (2, 2)), heading[to, None]).flatten(1)

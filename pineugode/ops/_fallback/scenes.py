@@ -27,17 +27,5 @@ def has_values(tensor: Tensor) -> bool:
     return not (is_traced or tensor.is_meta)
 
 
-def pairs_in_reach(
-    receiver: Tensor, sender: Tensor, position: Tensor, reach: float
-) -> tuple[Tensor, Tensor]:
-    """Drop the pairs that are farther apart, except where shapes must not depend on values."""
-    if not has_values(position):
-        return receiver, sender
-    x, y = position.detach().T.contiguous()
-    dx, dy = (c.index_select(0, sender) - c.index_select(0, receiver) for c in (x, y))
-    kept = (dx * dx + dy * dy > reach**2).logical_not().nonzero()[:, 0]  # NaN stays, and shows.
-    return receiver[kept], sender[kept]
-
-
 def sum_by_receiver(values: Tensor, receiver: Tensor, agents: int) -> Tensor:
     return values.new_zeros((agents, values.shape[1])).index_add(0, receiver, values)

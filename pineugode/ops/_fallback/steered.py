@@ -8,12 +8,8 @@ from torch import Tensor
 from pineugode.ops._fallback.confine import confine
 from pineugode.ops._fallback.dodge import dodge
 from pineugode.ops._fallback.integrate import Field
-from pineugode.ops._fallback.scenes import (
-    has_values,
-    pairs_in_reach,
-    pairs_within_scenes,
-    sum_by_receiver,
-)
+from pineugode.ops._fallback.neighbours import agent_pairs
+from pineugode.ops._fallback.scenes import has_values, sum_by_receiver
 
 ROUNDS = 6
 KNOT_TOLERANCE = 1e-4
@@ -35,10 +31,10 @@ def steering(
 ) -> Steer:
     """The function from positions and wanted velocities to those that the agents move with."""
     distance, wall_distance, look_ahead, response = avoidance
-    pairs = pairs_within_scenes(sizes if distance else [], free.device)
+    pairs_at = agent_pairs(sizes if distance else [], radius, free)
 
     def steer(position: Tensor, velocity: Tensor) -> Tensor:
-        own, other = pairs_in_reach(*pairs, position, radius)
+        own, other = pairs_at(position)
         offset = position.index_select(0, own) - position.index_select(0, other)
         order = (own - other).sign()[:, None]
         share = 1 - free[other, None].to(position.dtype) / 2
