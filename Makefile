@@ -1,7 +1,12 @@
-# Every target sets up .venv for itself.
+# Every target sets up what it needs, except `gpu`, which must work with no network.
 PYTHON ?= python3
 # The release that the figures in docs/ were measured with. Any from 2.11 on works.
 TORCH ?= torch==2.13.0
+# The architecture that `make registers` compiles for.
+ARCH ?= 90
+# The GPU machine's Python, and any further packages that it lacks.
+GPU_PYTHON ?= 3.12
+GPU_EXTRAS ?=
 
 BIN := .venv/bin
 INSTALLED := .venv/installed
@@ -9,7 +14,7 @@ INSTALLED := .venv/installed
 TOOLS := .tools
 NATIVE := $(shell find csrc tests/emulator -type f)
 
-.PHONY: demo test lint sanitize benchmark pysr
+.PHONY: demo test lint sanitize benchmark gpu gpu-wheels registers pysr
 
 demo: $(INSTALLED)
 	$(BIN)/python -m pineugode demo --out runs/demo --overwrite
@@ -30,6 +35,31 @@ sanitize: $(INSTALLED)
 benchmark: $(INSTALLED)
 	$(BIN)/pip install ".[bench]"
 	$(BIN)/python benchmarks/solver_speed.py
+
+gpu:
+	PYTHON=$(PYTHON) tests/gpu.sh $(STAGES)
+
+# What a machine with torch and the usual scientific packages still lacks. Pip wants each platform
+# tag spelt out.
+gpu-wheels: $(TOOLS)/installed
+	rm -rf .wheels
+	$(TOOLS)/bin/pip download --dest .wheels --no-deps --only-binary :all: \
+	  --python-version $(GPU_PYTHON) --platform manylinux2014_x86_64 \
+	  $(foreach glibc,$(shell seq 17 35),--platform manylinux_2_$(glibc)_x86_64) \
+	  $(shell grep -o 'pythran==[0-9.]*' pyproject.toml) "platformdirs>=4" "pyoperon>=0.6.2,<0.7" \
+	  "torchdiffeq>=0.2.5" $(GPU_EXTRAS)
+
+registers: build/ptxas-$(ARCH).log
+	$(PYTHON) tests/registers.py $<
+
+# Only ptxas reports spills, and only while it compiles.
+build/ptxas-%.log: pyproject.toml CMakeLists.txt $(NATIVE) | $(TOOLS)/installed
+	mkdir -p build
+	$(TOOLS)/bin/pip wheel . --verbose --no-deps --wheel-dir build/ptxas \
+	  --config-settings cmake.define.CMAKE_CUDA_ARCHITECTURES=$*-real \
+	  --config-settings cmake.define.CMAKE_CUDA_FLAGS=-Xptxas=-v > $@.part 2>&1 \
+	  || { cat $@.part; false; }
+	mv $@.part $@
 
 # PySR for machines that cannot reach Julia's servers. Built once, in the user's cache folder.
 pysr: $(TOOLS)/installed
