@@ -23,6 +23,7 @@ endif()
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_pineugode_kernels NO_EXTRAS csrc/bindings.cpp)
+target_include_directories(_pineugode_kernels PRIVATE csrc)
 # Outside the package, so that it is also found when a checkout shadows the installed sources.
 install(TARGETS _pineugode_kernels LIBRARY DESTINATION .)
 
@@ -32,14 +33,17 @@ execute_process(
           "from importlib.util import find_spec; print(find_spec('pythran').submodule_search_locations[0])"
   OUTPUT_VARIABLE xsimd_parent OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
-# Compiles the kernels for one target, with any further arguments as its flags.
+# Compiles the kernels for one target, narrow and wide, with any further arguments as its flags.
 function(add_kernels target source)
-  add_library(${target} OBJECT ${source})
-  target_include_directories(${target} PRIVATE csrc)
-  target_include_directories(${target} SYSTEM PRIVATE "${xsimd_parent}")
-  target_compile_definitions(${target} PRIVATE PINEUGODE_TARGET=${target})
-  target_compile_options(${target} PRIVATE ${ARGN})
-  target_link_libraries(_pineugode_kernels PRIVATE ${target})
+  foreach(name ${target} ${target}_wide)
+    add_library(${name} OBJECT ${source})
+    target_include_directories(${name} PRIVATE csrc)
+    target_include_directories(${name} SYSTEM PRIVATE "${xsimd_parent}")
+    target_compile_definitions(${name} PRIVATE PINEUGODE_TARGET=${name}
+                               PINEUGODE_WIDE=$<STREQUAL:${name},${target}_wide>)
+    target_compile_options(${name} PRIVATE ${ARGN})
+    target_link_libraries(_pineugode_kernels PRIVATE ${name})
+  endforeach()
   target_compile_definitions(_pineugode_kernels PRIVATE PINEUGODE_HAS_${target})
 endfunction()
 
@@ -68,6 +72,7 @@ if(PINEUGODE_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static) # so that the module imports without a driver
   enable_language(CUDA)
   add_kernels(cuda csrc/device/cuda_launch.cu --threads=0)
+  target_sources(_pineugode_kernels PRIVATE csrc/device/cuda_host.cu)
 else()
   message(STATUS "Building without the CUDA kernels.")
 endif()

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "device/cuda_host.h"
 #include "job.h"
 
 namespace py = pybind11;
@@ -18,38 +19,43 @@ namespace pineugode {
 using Run = void(const Job&, const Resources&);
 
 // clang-format off
-namespace avx512 { Run run; }
-namespace avx2 { Run run; }
-namespace baseline { Run run; }
-namespace emulator { Run run; }
-namespace cuda { Run run; std::string problem(); }
+namespace avx512 { Run run; } namespace avx512_wide { Run run; }
+namespace avx2 { Run run; } namespace avx2_wide { Run run; }
+namespace baseline { Run run; } namespace baseline_wide { Run run; }
+namespace emulator { Run run; } namespace emulator_wide { Run run; }
+namespace cuda { Run run; } namespace cuda_wide { Run run; }
 // clang-format on
 
 namespace {
 
+struct Target {
+  Run *narrow, *wide;
+};
+
 // The targets that were built and that this processor can run, best first.
-std::vector<std::pair<std::string, Run*>> find_targets() {
-  std::vector<std::pair<std::string, Run*>> targets;
+std::vector<std::pair<std::string, Target>> find_targets() {
+  std::vector<std::pair<std::string, Target>> targets;
 #ifdef PINEUGODE_HAS_avx512
-  if (__builtin_cpu_supports("avx512f")) targets.emplace_back("avx512", avx512::run);
+  if (__builtin_cpu_supports("avx512f"))
+    targets.emplace_back("avx512", Target{avx512::run, avx512_wide::run});
 #endif
 #ifdef PINEUGODE_HAS_avx2
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    targets.emplace_back("avx2", avx2::run);
+    targets.emplace_back("avx2", Target{avx2::run, avx2_wide::run});
 #endif
-  targets.emplace_back("baseline", baseline::run);
+  targets.emplace_back("baseline", Target{baseline::run, baseline_wide::run});
 #ifdef PINEUGODE_HAS_emulator
-  targets.emplace_back("emulator", emulator::run);
+  targets.emplace_back("emulator", Target{emulator::run, emulator_wide::run});
 #endif
 #ifdef PINEUGODE_HAS_cuda
-  targets.emplace_back("cuda", cuda::run);
+  targets.emplace_back("cuda", Target{cuda::run, cuda_wide::run});
 #endif
   return targets;
 }
 
 std::string cuda_problem() {
 #ifdef PINEUGODE_HAS_cuda
-  return cuda::problem();
+  return driver_problem();
 #else
   return "nvcc was not found when pineugode was installed";
 #endif
@@ -62,14 +68,10 @@ T* at(Address address) {
   return reinterpret_cast<T*>(address);
 }
 
-struct Target {
-  Run* run;
-};
-
 void run(const Target& target, Kernel kernel,
          const std::vector<std::tuple<Address, Address, Address, int64_t, int64_t>>& inputs,
          const std::vector<double>& settings,
-         std::tuple<Address, Address, int, int, int, int> batch,
+         std::tuple<Address, Address, int, int, int, int, int, bool> batch,
          std::tuple<Address, Address, int, int, int> schedule, Address output, Address output_grad,
          const std::function<Address(size_t)>& allocate, Address parallel_for, int threads,
          Address stream) {
@@ -79,12 +81,18 @@ void run(const Target& target, Kernel kernel,
   job.kernel = kernel;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto [value, transposed, grad, size, grad_stride] = inputs[i];
-    job.inputs[i] = {at<float>(value), at<float>(transposed), at<float>(grad), size, grad_stride};
+    job.inputs[i] = {at<float>(value), {at<float>(transposed)}, at<float>(grad), size, grad_stride};
   }
   std::copy(settings.begin(), settings.end(), job.settings);
-  const auto [scene_begin, tiles, scenes, agents, tile_count, largest_tile] = batch;
-  job.batch = {
-      at<int32_t>(scene_begin), at<int32_t>(tiles), scenes, agents, tile_count, largest_tile};
+  const auto [scene_begin, tiles, scenes, agents, tile_count, largest_tile, copies, wide] = batch;
+  job.batch = {at<int32_t>(scene_begin),
+               at<int32_t>(tiles),
+               scenes,
+               agents,
+               tile_count,
+               largest_tile,
+               copies,
+               wide};
   const auto [times, steps, outputs, most_steps, stages] = schedule;
   job.schedule = {at<double>(times), at<int32_t>(steps), outputs, most_steps, stages};
   job.output = at<float>(output);
@@ -92,8 +100,9 @@ void run(const Target& target, Kernel kernel,
   job.backward = output_grad != 0;
 
   const py::gil_scoped_release release;  // pybind11 takes it again around `allocate`.
-  target.run(job, {[&](size_t floats) { return at<float>(allocate(floats)); },
-                   reinterpret_cast<ParallelFor>(parallel_for), threads, at<void>(stream)});
+  (wide ? target.wide : target.narrow)(
+      job, {[&](size_t floats) { return at<float>(allocate(floats)); },
+            reinterpret_cast<ParallelFor>(parallel_for), threads, at<void>(stream)});
 }
 
 }  // namespace
@@ -116,7 +125,12 @@ PYBIND11_MODULE(_pineugode_kernels, module) {
       .value("formula_crowd_rollout", Kernel::formula_crowd_rollout);
   py::class_<Target>(module, "Target").def("run", &run);
   py::dict targets;
-  for (const auto& [name, entry] : find_targets()) targets[name.c_str()] = Target{entry};
+  for (const auto& [name, target] : find_targets()) targets[name.c_str()] = target;
   module.attr("targets") = targets;
   module.def("cuda_problem", &cuda_problem);
+#ifdef PINEUGODE_HAS_cuda
+  module.def("upload", [](Address device, Address host, size_t words, Address stream) {
+    upload(at<int32_t>(device), at<const int32_t>(host), words, at<void>(stream));
+  });
+#endif
 }

@@ -24,11 +24,14 @@ enum class Kernel {
 // One contiguous input of an op.
 struct Array {
   const float* value;
-  const float* transposed;  // Weight matrices only: [in, out], where `value` is [out, in].
-  // Zeroed beforehand. A parameter has one row per agent and a weight one [in, out] copy per
-  // tile; Python sums them. No two tiles share an address, so results repeat bit for bit.
+  union {
+    const float* transposed;  // Of a weight matrix: [in, out], where `value` is [out, in].
+    const float* boxes;       // Of walls, if there are many: see search/walls.h.
+  };
+  // Zeroed beforehand. A parameter has one row per agent and a weight several [in, out] copies;
+  // Python sums them. Only one squad adds to an address, so results repeat bit for bit.
   float* grad;
-  int64_t size, grad_stride;  // The stride is from one tile's copy to the next.
+  int64_t size, grad_stride;  // The stride is from one copy to the next.
 };
 
 // Scenes lie back to back. A tile is a run of whole scenes that one team works on.
@@ -36,6 +39,8 @@ struct Batch {
   const int32_t* scene_begin;  // [scenes + 1], in agents
   const int32_t* tiles;  // [tile_count, 3], in the order to run: first scene, end scene, index
   int scenes, agents, tile_count, largest_tile;
+  int copies;  // of the weights' gradients: one per tile, or any number if `wide`
+  bool wide;   // There is one tile, and its team is the whole device.
 };
 
 struct Schedule {
@@ -56,6 +61,7 @@ struct Job {
   float* output;
   const float* output_grad;
   bool backward;
+  int squads = 1;  // in a team; the launcher of a wide job sets it
 };
 
 // Returns that many floats on the job's device, which stay valid while the job runs.

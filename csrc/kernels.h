@@ -1,5 +1,7 @@
 // The list of kernels, and what every device does to run one on a tile.
 #pragma once
+#include <stdexcept>
+
 #include "fields/crowd.h"
 #include "fields/drivers.h"
 #include "fields/graph.h"
@@ -27,7 +29,8 @@ struct Task {
   static DEVICE void run(const Job& job, int turn, float* fast, float* bulk) {
     Tile tile(job, turn, fast, bulk);
     const Routine routine(tile);
-    team::each_pack(static_cast<int>(tile.fast.used), [=](int i) { store(fast + i, Pack(0.f)); });
+    team::each_task(static_cast<int>(tile.fast.used / kLanes),
+                    [=](int64_t pack) { store(fast + pack * kLanes, Pack(0.f)); });
     if constexpr (kBackward)
       routine.backward();
     else
@@ -40,25 +43,32 @@ void in_direction(const Job& job, Launch launch) {
   job.backward ? launch(Task<Routine, true>{}) : launch(Task<Routine, false>{});
 }
 
-// Calls launch(task) with the job's own type of task.
+// Calls launch(task) with the job's own type of task. Only crowds have wide jobs.
 template <class Launch>
 void with_task(const Job& job, Launch launch) {
   switch (job.kernel) {
-    case Kernel::idm_acceleration: return in_direction<IdmTerm>(job, launch);
     case Kernel::social_force: return in_direction<SocialForceTerm>(job, launch);
     case Kernel::message_passing: return in_direction<MessageTerm>(job, launch);
-    case Kernel::formula_value: return in_direction<FormulaTerm>(job, launch);
-    case Kernel::idm_rollout: return in_direction<Rollout<PlatoonField<Idm>>>(job, launch);
-    case Kernel::neural_platoon_rollout:
-      return in_direction<Rollout<PlatoonField<DriverNetwork>>>(job, launch);
-    case Kernel::driver_rollout: return in_direction<Rollout<DriverField>>(job, launch);
     case Kernel::social_force_rollout: return in_direction<Rollout<CrowdField<false>>>(job, launch);
+    case Kernel::formula_crowd_rollout: return in_direction<Rollout<CrowdField<true>>>(job, launch);
     case Kernel::graph_rollout: return in_direction<Rollout<GraphField>>(job, launch);
     case Kernel::steered_rollout: return in_direction<Rollout<SteeredField>>(job, launch);
-    case Kernel::formula_platoon_rollout:
-      return in_direction<Rollout<PlatoonField<CarFormula>>>(job, launch);
-    case Kernel::formula_crowd_rollout: return in_direction<Rollout<CrowdField<true>>>(job, launch);
+    default: break;
   }
+  if constexpr (!kWide) {
+    switch (job.kernel) {
+      case Kernel::idm_acceleration: return in_direction<IdmTerm>(job, launch);
+      case Kernel::formula_value: return in_direction<FormulaTerm>(job, launch);
+      case Kernel::idm_rollout: return in_direction<Rollout<PlatoonField<Idm>>>(job, launch);
+      case Kernel::neural_platoon_rollout:
+        return in_direction<Rollout<PlatoonField<DriverNetwork>>>(job, launch);
+      case Kernel::driver_rollout: return in_direction<Rollout<DriverField>>(job, launch);
+      case Kernel::formula_platoon_rollout:
+        return in_direction<Rollout<PlatoonField<CarFormula>>>(job, launch);
+      default: break;
+    }
+  }
+  throw std::logic_error("this kernel has no wide form");
 }
 
 }  // namespace pineugode::PINEUGODE_TARGET

@@ -20,6 +20,12 @@ struct Arena {
   }
 };
 
+// Rows of a tile that one squad works through, from one layer to the next, while they are in cache.
+struct Part {
+  int first, count;
+  int copy;  // of the weights' gradients
+};
+
 // Kernels take their arrays in their constructors, which do nothing else: the host runs the same
 // constructors to learn how much memory to provide.
 struct Tile {
@@ -62,13 +68,48 @@ struct Tile {
     return array + int64_t{first} * columns;
   }
 
-  DEVICE float* weight_grad(const Array& weight) const {
-    return weight.grad + index * weight.grad_stride;
+  // Which lanes of the pack that starts at agent i hold an agent.
+  DEVICE Mask counted(int i) const { return lanes_below(count - i); }
+
+  HOST_DEVICE int copies() const { return kWide ? job.batch.copies : 1; }
+  HOST_DEVICE int largest_part() const { return kWide ? 64 : count; }
+
+  DEVICE float* weight_grad(const Array& weight, int copy = 0) const {
+    return weight.grad + (index + copy) * weight.grad_stride;
+  }
+
+  // A part's copy depends on its rows alone, so no sum's order depends on the number of squads.
+  template <class Body>
+  DEVICE void each_part(Body body) const {
+    if constexpr (kWide) {
+      const int rows = divide_up(count, copies() * kBlockRows) * kBlockRows;
+      squads::share_out(divide_up(count, rows), [&](int first_copy, int end_copy) {
+        for (int copy = first_copy; copy < end_copy; ++copy)
+          for (int row = copy * rows, end = smaller(row + rows, count); row < end;
+               row += largest_part())
+            body(Part{row, smaller(largest_part(), end - row), copy});
+      });
+    } else {
+      body(Part{0, count, 0});
+    }
   }
 
   HOST_DEVICE float* take_for_backward(size_t floats) {
     return job.backward ? fast.take(floats) : nullptr;
   }
+};
+
+// An array of which each squad has its own.
+class Scratch {
+ public:
+  HOST_DEVICE Scratch(Tile& tile, int floats)
+      : floats_(whole_packs(floats)), all_(tile.fast.take(size_t{1} * tile.job.squads * floats_)) {}
+
+  DEVICE float* own() const { return kWide ? all_ + int64_t{squads::number()} * floats_ : all_; }
+
+ private:
+  int floats_;
+  float* all_;
 };
 
 // A per-agent input, held one column after another so that a pack spans agents.

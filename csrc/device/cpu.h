@@ -1,7 +1,9 @@
-// Packs and teams on a CPU. The compiler's flags choose the instruction set.
+// Packs and squads on a CPU. The compiler's flags choose the instruction set.
 #pragma once
 #include <cmath>
 #include <xsimd/xsimd.hpp>
+
+#include "device/threads.h"
 
 #define DEVICE inline __attribute__((always_inline))
 #define OUTLINED inline __attribute__((noinline))  // for long code that rarely runs
@@ -18,9 +20,14 @@ constexpr int kMaxWorkers = 1;
 constexpr int kBlockRows = kLanes == 16 ? 8 : 4, kBlockPacks = 2;
 // How many packs share the dispatch of an interpreted instruction.
 constexpr int kGroupPacks = 8;
+// How many packs of candidates are searched before their pairs are worked on.
+constexpr int kWindowPacks = 64 / kLanes;
 
 DEVICE Pack load(const float* address) { return Pack::load_unaligned(address); }
 DEVICE void store(float* address, Pack x) { x.store_unaligned(address); }
+DEVICE Pack gather(const float* base, const int* indices) {
+  return Pack::gather(base, xsimd::batch<int32_t>::load_unaligned(indices));
+}
 DEVICE Pack select(Mask mask, Pack yes, Pack no) { return xsimd::select(mask, yes, no); }
 
 // Both keep a NaN in x, so that divergence shows.
@@ -30,16 +37,25 @@ DEVICE Pack at_most(Pack x, Pack ceiling) { return xsimd::min(x, ceiling); }
 DEVICE Pack sqrt_of(Pack x) { return xsimd::sqrt(x); }
 DEVICE Pack log_of(Pack x) { return xsimd::log(x); }
 
+// The processor's estimate and one Newton step. Arm's estimate would need a second.
+DEVICE Pack inverse_root_of(Pack x) {
+  if constexpr (kLanes <= 4) return 1.f / sqrt_of(x);
+  const Pack estimate = xsimd::rsqrt(x);
+  return estimate * (1.5f - (.5f * x * estimate) * estimate);
+}
+
 // 2^whole x a minimax fit of 2^rest. It saturates instead of handling overflow, which halves
-// xsimd's instructions, and stops at e^-60, so that products with it do not become denormal.
-DEVICE Pack exp_of(Pack x) {
-  const Pack power = at_most(at_least(x, -60.f), 88.f) * 1.442695041f;
+// xsimd's instructions, and stops at 2^-86, so that products with it do not become denormal.
+DEVICE Pack exp2_of(Pack x) {
+  const Pack power = at_most(at_least(x, -86.f), 127.f);
   const Pack whole = xsimd::nearbyint(power), r = power - whole;
-  const Pack square = r * r;
-  const Pack fit =
-      (1.f + r * 6.931469773e-1f) + square * ((2.402224200e-1f + r * 5.550734008e-2f) +
-                                              square * (9.671516616e-3f + r * 1.326467595e-3f));
+  const Pack tail = 5.550734008e-2f + r * (9.671516616e-3f + r * 1.326467595e-3f);
+  const Pack fit = 1.f + r * (6.931469773e-1f + r * (2.402224200e-1f + r * tail));
+#ifdef __AVX512F__
+  return _mm512_scalef_ps(fit, whole);  // xsimd would go through integers and back
+#else
   return xsimd::ldexp(fit, xsimd::to_int(whole));
+#endif
 }
 
 // A minimax rational fit on [0, 8], relative error 1.5e-7, in a third of xsimd's instructions.
@@ -59,20 +75,18 @@ DEVICE Pack lane_numbers() {
 DEVICE float lane_sum(Pack x) { return xsimd::reduce_add(x); }
 DEVICE float lane_max(Pack x) { return xsimd::reduce_max(x); }
 DEVICE unsigned lane_bits(Mask mask) { return static_cast<unsigned>(mask.mask()); }
-DEVICE int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
+DEVICE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 DEVICE bool is_first_lane() { return true; }
 DEVICE void sync_lanes() {}
 
-// Lists, in order, the indices of [begin, end) that pass the test. Returns how many.
-template <class Test>
-DEVICE int list_where(int begin, int end, int* list, Test test) {
-  int count = 0;
-  for (int i = begin; i < end; ++i)
-    if (test(i)) list[count++] = i;
-  return count;
+// Any number of workers may do these to one address at once. The count is the one before.
+DEVICE int count_up(int* counter) { return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }
+DEVICE void raise_flag(float* flag) {
+  float raised = 1.f;
+  __atomic_store(flag, &raised, __ATOMIC_RELAXED);
 }
 
-namespace team {
+namespace squad {
 
 DEVICE int worker() { return 0; }
 
@@ -85,7 +99,7 @@ DEVICE void each(int count, Body body) {
 // Pack work: all lanes of one worker take an index together.
 template <class Body>
 DEVICE void each_task(int count, Body body) {
-  each(count, body);
+  squad::each(count, body);
 }
 
 // Pack work over two indices.
@@ -95,5 +109,25 @@ DEVICE void each_block(int rows, int columns, Body body) {
     for (int column = 0; column < columns; ++column) body(row, column);
 }
 
-}  // namespace team
+}  // namespace squad
+
+// All the squads of a wide job.
+namespace squads {
+
+inline thread_local Threads pool;  // Set by the launcher, on the thread that leads the job.
+inline thread_local int own_number;
+
+DEVICE int number() { return own_number; }
+
+// Calls body(begin, end) in each squad, for its stretch of [0, count).
+template <class Body>
+DEVICE void share_out(int count, Body body) {
+  const int takers = count < pool.count ? count : pool.count;
+  Threads{pool.parallel_for, takers}.run([=](int64_t taker) {
+    own_number = static_cast<int>(taker);
+    body(static_cast<int>(count * taker / takers), static_cast<int>(count * (taker + 1) / takers));
+  });
+}
+
+}  // namespace squads
 }  // namespace pineugode::PINEUGODE_TARGET

@@ -1,31 +1,31 @@
-// Runs a job on torch's threads. Compiled once per instruction set.
+// Runs a job on torch's threads. Compiled once per instruction set and width.
+#include <algorithm>
 #include <atomic>
-#include <stdexcept>
 
 #include "kernels.h"
 
 namespace pineugode::PINEUGODE_TARGET {
 namespace {
 
+constexpr int kAgentsWorthAThread = 128;
+
 template <class Task>
-void launch(const Job& job, const Resources& resources) {
+void launch(Job job, const Resources& resources) {
+  const int threads = resources.parallel_for ? resources.threads : 1;
+  if constexpr (kWide) {
+    job.squads = std::clamp(job.batch.agents / kAgentsWorthAThread, 1, threads);
+    squads::pool = {resources.parallel_for, job.squads};
+  }
+  const Threads teams{resources.parallel_for, smaller(threads, job.batch.tile_count)};
   const Tile largest = Task::measure(job);
   const size_t floats = largest.fast.used + largest.bulk.used;
-  const int threads = resources.parallel_for ? smaller(resources.threads, job.batch.tile_count) : 1;
-  float* memory = resources.allocate(floats * threads);
+  float* memory = resources.allocate(floats * teams.count);
   std::atomic<int> next_tile{0};
-  auto work = [&](int64_t thread) {
-    float* own = memory + thread * floats;
+  teams.run([&](int64_t team) {
+    float* own = memory + team * floats;
     for (int tile; (tile = next_tile++) < job.batch.tile_count;)
       Task::run(job, tile, own, own + largest.fast.used);
-  };
-  const auto body = [](int64_t thread, int64_t, void* context) {
-    (*static_cast<decltype(work)*>(context))(thread);
-  };
-  if (threads == 1)
-    body(0, 1, &work);
-  else if (resources.parallel_for(0, threads, 1, body, &work))
-    throw std::runtime_error("torch's thread pool failed");
+  });
 }
 
 }  // namespace

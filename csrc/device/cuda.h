@@ -1,6 +1,10 @@
-// Packs and teams on a GPU; cpu.h says what each function means.
+// Packs and squads on a GPU; cpu.h says what each function means.
 #pragma once
 #include <cmath>
+#include <cstdint>
+#ifdef __NVCC__
+#include <cooperative_groups.h>
+#endif
 
 #define DEVICE __device__ __forceinline__
 #define OUTLINED __device__ inline __attribute__((noinline))
@@ -14,12 +18,13 @@ using Mask = bool;
 constexpr int kLanes = 32;
 constexpr int kMaxWorkers = 8;
 constexpr int kBlockRows = 8, kBlockPacks = 1;
-constexpr int kGroupPacks = 1;
+constexpr int kGroupPacks = 1, kWindowPacks = 1;
 constexpr unsigned kAllLanes = ~0u;
 
 DEVICE int lane() { return threadIdx.x % kLanes; }
 DEVICE Pack load(const float* address) { return address[lane()]; }
 DEVICE void store(float* address, Pack x) { address[lane()] = x; }
+DEVICE Pack gather(const float* base, const int* indices) { return base[indices[lane()]]; }
 DEVICE Pack select(Mask mask, Pack yes, Pack no) { return mask ? yes : no; }
 
 DEVICE Pack at_least(Pack x, Pack floor) { return x < floor ? floor : x; }
@@ -27,7 +32,8 @@ DEVICE Pack at_most(Pack x, Pack ceiling) { return x > ceiling ? ceiling : x; }
 
 DEVICE Pack sqrt_of(Pack x) { return sqrtf(x); }
 DEVICE Pack log_of(Pack x) { return logf(x); }
-DEVICE Pack exp_of(Pack x) { return expf(x); }
+DEVICE Pack inverse_root_of(Pack x) { return rsqrtf(x); }
+DEVICE Pack exp2_of(Pack x) { return exp2f(x); }
 DEVICE Pack tanh_of(Pack x) { return tanhf(x); }
 
 DEVICE Pack lane_numbers() { return static_cast<float>(lane()); }
@@ -42,24 +48,14 @@ DEVICE float lane_max(Pack x) {
   return x;
 }
 DEVICE unsigned lane_bits(Mask mask) { return __ballot_sync(kAllLanes, mask); }
-DEVICE int lowest_bit(unsigned bits) { return __ffs(bits) - 1; }
+DEVICE int lowest_bit(uint64_t bits) { return __ffs(static_cast<unsigned>(bits)) - 1; }
 DEVICE bool is_first_lane() { return lane() == 0; }
 DEVICE void sync_lanes() { __syncwarp(); }
 
-template <class Test>
-DEVICE int list_where(int begin, int end, int* list, Test test) {
-  int count = 0;
-  for (int first = begin; first < end; first += kLanes) {
-    const int i = first + lane();
-    const bool passes = i < end && test(i);
-    const unsigned passing = lane_bits(passes);
-    if (passes) list[count + __popc(passing & ((1u << lane()) - 1))] = i;
-    count += __popc(passing);
-  }
-  return count;
-}
+DEVICE int count_up(int* counter) { return atomicAdd(counter, 1); }
+DEVICE void raise_flag(float* flag) { atomicExch(flag, 1.f); }
 
-namespace team {
+namespace squad {
 
 DEVICE int worker() { return threadIdx.x / kLanes; }
 
@@ -77,8 +73,21 @@ DEVICE void each_task(int count, Body body) {
 
 template <class Body>
 DEVICE void each_block(int rows, int columns, Body body) {
-  each_task(rows * columns, [&](int i) { body(i / columns, i % columns); });
+  squad::each_task(rows * columns, [&](int i) { body(i / columns, i % columns); });
 }
 
-}  // namespace team
+}  // namespace squad
+
+namespace squads {
+
+DEVICE int number() { return blockIdx.x; }
+
+template <class Body>
+DEVICE void share_out(int count, Body body) {
+  const int stretch = (count + gridDim.x - 1) / gridDim.x, begin = blockIdx.x * stretch;
+  if (begin < count) body(begin, count - begin < stretch ? count : begin + stretch);
+  cooperative_groups::this_grid().sync();
+}
+
+}  // namespace squads
 }  // namespace pineugode::PINEUGODE_TARGET

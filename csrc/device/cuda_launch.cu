@@ -1,26 +1,19 @@
 // Runs a job on the current GPU and the given stream, without waiting for it.
 #include <cuda_runtime.h>
 
-#include <stdexcept>
-#include <string>
-
+#include "device/cuda_host.h"
 #include "device/grid.h"
 
 namespace pineugode::PINEUGODE_TARGET {
 namespace {
 
-constexpr int kBlocksPerProcessor = 16;
+constexpr int kThreads = kLanes * kMaxWorkers;
 
 template <class Task>
-__global__ void __launch_bounds__(kLanes* kMaxWorkers)
+__global__ void __launch_bounds__(kThreads)
     kernel(const __grid_constant__ Job job, const __grid_constant__ Grid grid) {
   extern __shared__ float shared[];
-  run_block<Task>(job, grid, blockIdx.x, shared);
-}
-
-void check(cudaError_t status) {
-  if (status != cudaSuccess)
-    throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
+  run_block<Task>(job, grid, shared);
 }
 
 int attribute(cudaDeviceAttr which) {
@@ -30,33 +23,39 @@ int attribute(cudaDeviceAttr which) {
   return value;
 }
 
+// A wide job's blocks wait for each other, so all must be resident.
 template <class Task>
-void launch(const Job& job, const Resources& resources) {
+int blocks_per_processor() {
+  if (!kWide) return attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
+  int blocks;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel<Task>, kThreads, 0));
+  return blocks;
+}
+
+template <class Task>
+void launch(Job job, const Resources& resources) {
   const int shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
-  const DeviceLimits limits{static_cast<size_t>(shared_bytes),
-                            kBlocksPerProcessor * attribute(cudaDevAttrMultiProcessorCount),
-                            kMaxWorkers};
-  const Grid grid = plan_grid<Task>(job, limits, resources.allocate);
-  // Always the device's maximum, so that concurrent launches cannot lower it for each other.
-  check(cudaFuncSetAttribute(kernel<Task>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             shared_bytes));
-  kernel<Task><<<grid.blocks, grid.threads, grid.shared_floats * sizeof(float),
-                 static_cast<cudaStream_t>(resources.stream)>>>(job, grid);
-  check(cudaGetLastError());
+  const int blocks = blocks_per_processor<Task>() * attribute(cudaDevAttrMultiProcessorCount);
+  Grid grid = plan_grid<Task>(job, {static_cast<size_t>(shared_bytes), blocks, kMaxWorkers},
+                              resources.allocate);
+  const auto stream = static_cast<cudaStream_t>(resources.stream);
+  void* arguments[] = {&job, &grid};
+  if constexpr (kWide) {
+    check(
+        cudaLaunchCooperativeKernel(kernel<Task>, grid.blocks, grid.threads, arguments, 0, stream));
+  } else {
+    // Always the device's maximum, so that concurrent launches cannot lower it for each other.
+    check(cudaFuncSetAttribute(kernel<Task>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               shared_bytes));
+    check(cudaLaunchKernel(kernel<Task>, grid.blocks, grid.threads, arguments,
+                           grid.shared_floats * sizeof(float), stream));
+  }
 }
 
 }  // namespace
 
 void run(const Job& job, const Resources& resources) {
   with_task(job, [&](auto task) { launch<decltype(task)>(job, resources); });
-}
-
-// Empty if the current GPU can run this build; a driver may be missing or too old for it.
-std::string problem() {
-  cudaFuncAttributes attributes;
-  const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel<Task<IdmTerm, false>>);
-  cudaGetLastError();
-  return status == cudaSuccess ? "" : cudaGetErrorString(status);
 }
 
 }  // namespace pineugode::PINEUGODE_TARGET

@@ -1,11 +1,12 @@
-// The kernels are written over two ideas, which each device defines in its own header:
+// The kernels are written over three ideas. Each device defines the first two in its own header.
 //
-//   Pack  One float per lane: a SIMD register on a CPU, a warp on a GPU.
-//   team  The workers that own a tile: one thread on a CPU, the warps of a block on a GPU.
+//   Pack   One float per lane: a SIMD register on a CPU, a warp on a GPU.
+//   squad  Workers with a cache in common: one thread on a CPU, the warps of a block on a GPU.
+//   team   Those who own a tile: one squad or, in a wide job, all that the device has.
 //
-// Every `team::each...` loop ends in a barrier, so the next loop may read what it wrote.
-// The sources compile once per target, each into its own namespace `PINEUGODE_TARGET`, so that the
-// linker cannot hand one target's inline code to another.
+// Every `each...` loop ends in a barrier, so the next loop may read what it wrote.
+// The sources compile once per target and width, each into its own namespace `PINEUGODE_TARGET`, so
+// that the linker cannot hand one target's inline code to another.
 #pragma once
 
 #ifdef __CUDACC__
@@ -16,23 +17,75 @@
 
 namespace pineugode::PINEUGODE_TARGET {
 
+constexpr bool kWide = PINEUGODE_WIDE;
+constexpr float kLog2OfE = 1.442695041f;
+
 HOST_DEVICE int smaller(int a, int b) { return a < b ? a : b; }
-HOST_DEVICE int divide_up(int a, int b) { return (a + b - 1) / b; }
-HOST_DEVICE int whole_packs(int floats) { return divide_up(floats, kLanes) * kLanes; }
+
+template <class Integer>
+HOST_DEVICE Integer divide_up(Integer a, int b) {
+  return (a + b - 1) / b;
+}
+
+template <class Integer>
+HOST_DEVICE Integer whole_packs(Integer floats) {
+  return divide_up(floats, kLanes) * kLanes;
+}
 
 DEVICE void add_to(float* address, Pack x) { store(address, load(address) + x); }
 DEVICE Pack only_if(Mask keep, Pack x) { return select(keep, x, Pack(0.f)); }
+DEVICE Pack exp_of(Pack x) { return exp2_of(x * kLog2OfE); }
 
-namespace team {
+DEVICE Mask lanes_below(int lane) { return lane_numbers() < Pack(static_cast<float>(lane)); }
+DEVICE Mask other_lanes(int lane) { return lane_numbers() != Pack(static_cast<float>(lane)); }
+
+// Calls visit(k) for each bit k that is set.
+template <class Visit>
+DEVICE void each_bit(uint64_t bits, Visit visit) {
+  for (; bits; bits &= bits - 1) visit(lowest_bit(bits));
+}
+
+namespace squad {
 
 // Calls body(offset) for each pack of an array of `floats`.
 template <class Body>
 DEVICE void each_pack(int floats, Body body) {
-  each_task(divide_up(floats, kLanes), [&](int pack) { body(pack * kLanes); });
+  squad::each_task(divide_up(floats, kLanes), [&](int pack) { body(pack * kLanes); });
+}
+
+}  // namespace squad
+
+namespace team {
+
+template <class Body>
+DEVICE void each_stretch(int count, Body body) {
+  if constexpr (kWide)
+    squads::share_out(count, body);
+  else
+    body(0, count);
+}
+
+template <class Body>
+DEVICE void each(int count, Body body) {
+  each_stretch(count, [=](int begin, int end) {
+    squad::each(end - begin, [&](int i) { body(begin + i); });
+  });
+}
+
+template <class Body>
+DEVICE void each_task(int count, Body body) {
+  each_stretch(count, [=](int begin, int end) {
+    squad::each_task(end - begin, [&](int i) { body(begin + i); });
+  });
+}
+
+template <class Body>
+DEVICE void each_pack(int floats, Body body) {
+  team::each_task(divide_up(floats, kLanes), [=](int pack) { body(pack * kLanes); });
 }
 
 DEVICE void copy(float* to, const float* from, int floats) {
-  each_pack(floats, [&](int i) { store(to + i, load(from + i)); });
+  team::each_pack(floats, [=](int i) { store(to + i, load(from + i)); });
 }
 
 }  // namespace team

@@ -1,8 +1,8 @@
 // A force between walkers, along their line, that is a formula of distance and closing speed.
 #pragma once
-#include "fields/neighbours.h"
 #include "laws/social_force.h"
 #include "math/program.h"
+#include "search/neighbours.h"
 
 namespace pineugode::PINEUGODE_TARGET {
 
@@ -90,6 +90,7 @@ class PairFormula {
       count = 0;
     };
     neighbours.each(state, i, [&](int j, Points offset, Mask acts) {
+      acts = acts & other_lanes(j - i);
       if (!lane_bits(acts)) return;
       const Direction away(offset, Repulsion::kContactDistance);
       store(distances + count * kLanes, away.length);

@@ -1,158 +1,166 @@
-// From the velocities that agents want to those that they move with.
+// From the velocities that agents want to those that they move with. Indices are slots.
 //
 // In a round, every free agent takes its share of each neighbour's dodge, and walls confine the
 // result. One dodge can cause the next conflict, or be stopped by a wall, so there are several.
 #pragma once
-#include "fields/near_walls.h"
 #include "laws/confine.h"
 #include "laws/dodge.h"
-#include "laws/messages.h"
 #include "laws/social_force.h"
+#include "search/surroundings.h"
+#include "search/walls.h"
 
 namespace pineugode::PINEUGODE_TARGET {
 
 class Steering {
  public:
   // The inputs are the free flags, the walls and their span. The settings are Avoidance's fields.
-  HOST_DEVICE Steering(Tile& tile, const Messages& messages, const Array* inputs,
+  HOST_DEVICE Steering(Tile& tile, const Surroundings& surroundings, const Array* inputs,
                        const double* settings)
-      : tile_(tile), messages_(messages),
+      : tile_(tile), surroundings_(surroundings),
         dodge_{static_cast<float>(settings[0]), static_cast<float>(settings[2]),
-               static_cast<float>(settings[3]), messages.inverse_square_radius()},
+               static_cast<float>(settings[3]), surroundings.inverse_square_radius()},
         confine_{static_cast<float>(settings[1]), dodge_.response}, free_(tile, inputs[0]),
-        walls_(tile, inputs[1], inputs[2], kListedReach), room_(tile.fast.take(tile.stride)),
-        grads_(tile.take_for_backward(6 * tile.stride)) {}
+        walls_(tile, inputs[1], inputs[2]), room_(tile.fast.take(tile.stride)),
+        grads_(tile.take_for_backward(size_t{6} * tile.stride)) {}
 
-  HOST_DEVICE int memo_size() const { return (kRounds + 1) * kColumns * tile_.stride; }
-  DEVICE bool is_free(int agent) const { return free_.column(0)[agent] != 0.f; }
-
-  DEVICE void prepare() const {
-    free_.read();
-    walls_.prepare();
+  // A pack of flags for the rounds in which anyone acted, then the rounds that are kept.
+  HOST_DEVICE size_t memo_size() const {
+    return whole_packs(kRounds) + size_t{1} * kept_rounds() * kColumns * tile_.stride;
   }
+  DEVICE bool is_free(int i) const { return free_.column(0)[surroundings_.agent_at(i)] != 0.f; }
 
-  // Takes wanted(agent) and calls emit(agent, velocity). Messages must have located the agents.
-  template <class Wanted, class Emit>
-  DEVICE void evaluate(float* memo, Wanted wanted, Emit emit) const {
-    measure_room();
-    team::each(tile_.count, [&](int i) { put(round_at(memo, 0).velocity, i, wanted(i)); });
+  DEVICE void prepare() const { free_.read(); }
+
+  // Returns the velocities as two columns. The surroundings hold the wanted ones.
+  DEVICE const float* evaluate(float* memo) const {
+    const Round first = round_at(memo, 0);
+    team::each_pack(tile_.stride, [&](int i) {
+      store_points(first.velocity + i, tile_.stride, surroundings_.velocities(i));
+      store(first.met_agent + i, Pack(0.f));
+      if (!walls_.empty()) store(room_ + i, room_around(i));
+      for (int c = 0; i == 0 && c < kRounds; c += kLanes) store(memo + c, Pack(0.f));
+    });
     int done = 0;
-    while (done < kRounds) {
-      const Round round = round_at(memo, done++);
-      advance(round, round_at(memo, done).velocity);
-      if (!anyone_acted(round)) break;
+    for (; done < kRounds; ++done) {
+      const Round round = round_at(memo, done);
+      if (dodge_.distance > 0.f) find_conflicts(round, done ? round_at(memo, done - 1) : Round{});
+      if (walls_.empty() && *round.anyone_acted == 0.f) break;
+      advance(round, round_at(memo, done + 1));
+      if (*round.anyone_acted == 0.f) break;
     }
-    team::each(tile_.count, [&](int i) { emit(i, get(round_at(memo, done).velocity, i)); });
+    return round_at(memo, done).velocity;
   }
 
-  // Takes result_grad(agent) and calls emit(agent, gradient for its position and wanted velocity).
-  template <class ResultGrad, class Emit>
-  DEVICE void pull_back(float* memo, ResultGrad result_grad, Emit emit) const {
-    measure_room();
+  // Takes result_grad(slot), and makes `grad_of` ready.
+  template <class ResultGrad>
+  DEVICE void pull_back(float* memo, ResultGrad result_grad) const {
     team::each(tile_.count, [&](int i) { put_grad(i, {{0.f, 0.f}, result_grad(i)}); });
-    int rounds = 0;
-    while (rounds < kRounds && anyone_acted(round_at(memo, rounds))) ++rounds;
-    while (rounds--) retreat(round_at(memo, rounds));
-    team::each(tile_.count, [&](int i) { emit(i, grad_of(i)); });
+    for (int k = kRounds - 1; k >= 0; --k)
+      if (const Round round = round_at(memo, k); *round.anyone_acted != 0.f) retreat(round);
   }
+
+  // For the position and the wanted velocity.
+  DEVICE Motion grad_of(int i) const { return read_motion(grads_ + i, tile_.stride); }
 
  private:
   static constexpr int kRounds = 6, kColumns = 6;
-  static constexpr float kListedReach = 2.f;  // m; a longer step looks through all the walls
+  static constexpr float kMostRoom = 2.f;  // m
 
-  // Columns over the agents: the velocity before and after dodging, and two flags. Masked loads
-  // overhang `velocity` while the dodge writes, so what follows it must be `met_wall`.
+  // Columns: the velocity before and after dodging, and two flags. Masked loads overhang
+  // `velocity` while the dodge writes, so what follows it must be `met_wall`.
   struct Round {
-    float *velocity, *met_wall, *dodged, *met_agent;
+    float *velocity, *met_wall, *dodged, *met_agent, *anyone_acted;
   };
 
+  HOST_DEVICE int kept_rounds() const { return tile_.job.backward ? kRounds + 1 : 2; }
+
   DEVICE Round round_at(float* memo, int round) const {
-    const int stride = tile_.stride;
-    float* first = memo + round * kColumns * stride;
-    return {first, first + 2 * stride, first + 3 * stride, first + 5 * stride};
+    const int64_t stride = tile_.stride, kept = tile_.job.backward ? round : round % 2;
+    float* first = memo + whole_packs(kRounds) + kept * kColumns * stride;
+    return {first, first + 2 * stride, first + 3 * stride, first + 5 * stride, memo + round};
   }
 
   DEVICE Point get(const float* columns, int i) const {
     return read_point(columns + i, tile_.stride);
   }
   DEVICE void put(float* columns, int i, Point p) const {
-    columns[i] = p.x, columns[tile_.stride + i] = p.y;
+    write_point(columns + i, p, tile_.stride);
   }
-  DEVICE Point position(int i) const { return get(messages_.positions(), i); }
-  DEVICE Motion grad_of(int i) const { return {get(grads_, i), get(grads_ + 2 * tile_.stride, i)}; }
-  DEVICE void put_grad(int i, Motion grad) const {
-    put(grads_, i, grad.position), put(grads_ + 2 * tile_.stride, i, grad.velocity);
-  }
+  DEVICE Point position(int i) const { return surroundings_.motion(i).position; }
+  DEVICE void put_grad(int i, Motion grad) const { write_motion(grads_ + i, grad, tile_.stride); }
 
   DEVICE float share(int i, int other) const {
     return is_free(i) ? (is_free(other) ? .5f : 1.f) : 0.f;
   }
 
-  // If nobody did, later rounds would change nothing either.
-  DEVICE bool anyone_acted(const Round& round) const {
-    for (int i = 0; i < tile_.count; i += kLanes) {
-      const Mask counted = lane_numbers() < Pack(static_cast<float>(tile_.count - i));
-      if (lane_bits(counted & (load(round.met_agent + i) + load(round.met_wall + i) > Pack(0.f))))
-        return true;
-    }
-    return false;
-  }
-
-  // A lower bound on each agent's distance from the walls, which spares most agents the search.
-  DEVICE void measure_room() const {
-    if (walls_.empty()) return;
-    team::each_pack(tile_.stride, [&](int i) {
-      const Points at = load_points(messages_.positions() + i, tile_.stride);
-      Pack least(kListedReach * kListedReach);
-      walls_.each(i, at, [&](const float* ends, Mask) {
-        const Points offset = WallOffset(at, ends).offset;
-        least = at_most(least, offset.dot(offset));
-      });
-      store(room_ + i, sqrt_of(least));
+  // A lower bound on the distance from the walls, which spares most agents the search.
+  DEVICE Pack room_around(int i) const {
+    const Points at = surroundings_.positions(i);
+    Pack least(kMostRoom * kMostRoom);
+    walls_.each_near(i, at, kMostRoom, [&](const float* ends, Mask) {
+      const Points offset = WallOffset(at, ends).offset;
+      least = at_most(least, offset.dot(offset));
     });
+    // A diverged agent would search all the walls.
+    return select(at.dot(at) < Pack(INFINITY), sqrt_of(least), Pack(INFINITY));
   }
 
   template <class T>
-  OUTLINED Vector<T> confined(int i, Vector<T> at, Vector<T> velocity) const {
-    return confine_(at, velocity, [&](float reach, auto visit) {
-      walls_.each_within(i, value_of(at), reach, visit);
+  OUTLINED Vector<T> confined(Vector<T> at, Vector<T> velocity) const {
+    return confine_(at, velocity,
+                    [&](float reach, auto visit) { walls_.each_near(value_of(at), reach, visit); });
+  }
+
+  // Calls visit(j) for each neighbour that i may have to dodge.
+  template <class Visit>
+  DEVICE void each_conflict(const Round& round, int i, Visit visit) const {
+    const Points velocity = spread(get(round.velocity, i));
+    surroundings_.each_pack_around(i, [&](int first, Points offset, Mask near) {
+      const Points relative = load_points(round.velocity + first, tile_.stride) - velocity;
+      each_bit(lane_bits(near & dodge_.may_act(offset, relative)),
+               [&](int lane) { visit(first + lane); });
     });
   }
 
-  // Calls visit(other agent, i's motion relative to it, their order).
-  template <class Visit>
-  DEVICE void each_conflict(const Round& round, int i, Visit visit) const {
-    const Point velocity = get(round.velocity, i);
-    messages_.each_neighbour(
-        i,
-        [&](int first, Points offset) {
-          return dodge_.may_act(
-              offset, load_points(round.velocity + first, tile_.stride) - spread(velocity));
-        },
-        [&](int j) {
-          visit(j, Motion{position(i) - position(j), velocity - get(round.velocity, j)},
-                i > j ? 1.f : -1.f);
-        });
+  DEVICE Motion relative_to(int j, int i, const Round& round) const {
+    return {position(i) - position(j), get(round.velocity, i) - get(round.velocity, j)};
+  }
+  DEVICE float order(int i, int j) const {
+    return surroundings_.agent_at(i) > surroundings_.agent_at(j) ? 1.f : -1.f;
   }
 
-  DEVICE void advance(const Round& round, float* next) const {
+  // Two agents that the round before left alone still have no conflict.
+  DEVICE void find_conflicts(const Round& round, const Round& before) const {
+    team::each_task(tile_.count, [&](int i) {
+      if (before.velocity && before.met_agent[i] + before.met_wall[i] == 0.f) return;
+      each_conflict(round, i, [&](int j) {
+        if (!is_first_lane()) return;
+        raise_flag(round.met_agent + i), raise_flag(round.met_agent + j);
+        raise_flag(round.anyone_acted);
+      });
+    });
+  }
+
+  DEVICE void advance(const Round& round, const Round& next) const {
     team::each_task(tile_.count, [&](int i) {
       Point velocity = get(round.velocity, i);
-      bool met = false;
-      if (dodge_.distance > 0.f)
-        each_conflict(round, i, [&](int j, Motion relative, float order) {
-          met = true;
-          velocity = velocity + dodge_(relative.position, relative.velocity, order) * share(i, j);
+      if (round.met_agent[i] != 0.f)
+        each_conflict(round, i, [&](int j) {
+          const Motion relative = relative_to(j, i, round);
+          velocity =
+              velocity + dodge_(relative.position, relative.velocity, order(i, j)) * share(i, j);
         });
-      if (is_first_lane()) put(round.dodged, i, velocity), round.met_agent[i] = met;
+      if (is_first_lane()) put(round.dodged, i, velocity);
     });
     team::each(tile_.count, [&](int i) {
       const Point dodged = get(round.dodged, i);
       const bool near =
           !walls_.empty() && is_free(i) && confine_.reach(dodged * confine_.response) > room_[i];
-      const Point velocity = near ? confined(i, position(i), dodged) : dodged;
-      round.met_wall[i] = near && (velocity.x != dodged.x || velocity.y != dodged.y);
-      put(next, i, velocity);
+      const Point velocity = near ? confined(position(i), dodged) : dodged;
+      const bool met = near && (velocity.x != dodged.x || velocity.y != dodged.y);
+      if (met) raise_flag(round.anyone_acted);
+      round.met_wall[i] = met, next.met_agent[i] = 0.f;
+      put(next.velocity, i, velocity);
     });
   }
 
@@ -162,7 +170,7 @@ class Steering {
       Motion grad = grad_of(i);
       if (round.met_wall[i] != 0.f) {
         const Motion through =
-            pull_back_law([&](auto at, auto velocity) { return confined(i, at, velocity); },
+            pull_back_law([&](auto at, auto velocity) { return confined(at, velocity); },
                           {position(i), get(round.dodged, i)}, grad.velocity);
         grad = {grad.position + through.position, through.velocity};
         put_grad(i, grad);
@@ -173,9 +181,10 @@ class Steering {
     team::each_task(tile_.count, [&](int i) {
       if (round.met_agent[i] == 0.f) return;
       Motion total{{0.f, 0.f}, {0.f, 0.f}};
-      each_conflict(round, i, [&](int j, Motion relative, float order) {
+      each_conflict(round, i, [&](int j) {
         const Motion through = pull_back_law(
-            [&](auto offset, auto velocity) { return dodge_(offset, velocity, order); }, relative,
+            [&](auto offset, auto velocity) { return dodge_(offset, velocity, order(i, j)); },
+            relative_to(j, i, round),
             get(dodged_grad, i) * share(i, j) - get(dodged_grad, j) * share(j, i));
         total = total + through;
       });
@@ -184,11 +193,11 @@ class Steering {
   }
 
   const Tile& tile_;
-  const Messages& messages_;
+  const Surroundings& surroundings_;
   Dodge dodge_;
   Confine confine_;
   Columns<1> free_;
-  NearWalls walls_;
+  Walls walls_;
   float* room_;
   float* grads_;  // Columns for the position, the velocity, and the velocity after dodging.
 };

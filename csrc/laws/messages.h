@@ -4,228 +4,322 @@
 //   w_ij    = (1 - distance^2 / radius^2)^2
 //   e_ij    = j's position and velocity relative to i's, in i's heading frame, and their distance
 //
-// Lanes span the channels. A pair costs O(width), and nothing is stored for it.
+// First lanes span the candidates, and note their geometry in a window. Then they span the
+// channels, whose sums stay in registers over the window's pairs. A pair costs O(width), and
+// nothing is kept for it. All rows are in the order of the cell list's slots.
 #pragma once
 #include "math/activations.h"
-#include "math/vector.h"
-#include "tile.h"
+#include "math/matmul.h"
+#include "search/surroundings.h"
 
 namespace pineugode::PINEUGODE_TARGET {
 
 class Messages {
  public:
-  // One evaluation's arrays, each with a row per agent.
-  struct Pass {
-    const float* motion;  // x, y, vx, vy
-    int motion_stride;
-    const float *receiver, *sender;
-    float* inbox;
-    int inbox_stride;
-    float* shares;  // 1 / (1 + sum_j w_ij)
-  };
-
-  // Laid out like the arrays of a Pass. All but `inbox` are written.
-  struct Grads {
-    const float* inbox;
-    float *receiver, *sender, *motion;
-  };
-
   HOST_DEVICE Messages(Tile& tile, const Array& heading, const Array& edge, double radius)
       : tile_(tile), edge_(edge), width_(static_cast<int>(edge.size / kEdgeFeatures)),
-        inverse_square_radius_(static_cast<float>(1 / (radius * radius))), angle_(tile, heading),
-        heading_(tile.fast.take(2 * tile.stride)), position_(tile.fast.take(2 * tile.stride)),
-        scene_(tile.fast.take<int>(2 * tile.count)),
-        edge_grads_(tile.take_for_backward(kMaxWorkers * edge.size)) {}
+        surroundings_(tile, radius), angle_(tile, heading),
+        agent_headings_(tile.fast.take(size_t{2} * tile.stride)),
+        headings_(kWide ? tile.fast.take(size_t{2} * tile.stride) : agent_headings_),
+        windows_(tile, kMaxWorkers * window_floats()),
+        baselines_(tile.take_for_backward(tile.stride)),
+        edge_grads_(tile.take_for_backward(tile.copies() * kMaxWorkers * edge.size)) {}
 
   HOST_DEVICE int width() const { return width_; }
-  HOST_DEVICE float inverse_square_radius() const { return inverse_square_radius_; }
-  DEVICE const float* positions() const { return position_; }  // as two columns
-  DEVICE Point heading(int agent) const { return read_point(heading_ + 2 * agent); }
-  DEVICE float& angle_grad(int agent) const { return angle_.grad(0)[agent]; }
+  HOST_DEVICE const Surroundings& surroundings() const { return surroundings_; }
+  DEVICE Point heading(int slot) const { return read_point(headings_ + slot, tile_.stride); }
+  DEVICE float& angle_grad(int slot) const { return angle_.grad(0)[surroundings_.agent_at(slot)]; }
 
   DEVICE void prepare() const {
     angle_.read();
+    surroundings_.prepare();
     team::each(tile_.count, [&](int agent) {
       const float angle = angle_.column(0)[agent];
-      write_point(heading_ + 2 * agent, {cosf(angle), sinf(angle)});
-      const int scene = tile_.scene_of(agent);
-      scene_[2 * agent] = tile_.scene_begin(scene);
-      scene_[2 * agent + 1] = tile_.scene_begin(scene + 1);
+      write_point(agent_headings_ + agent, {cosf(angle), sinf(angle)}, tile_.stride);
     });
   }
 
-  DEVICE void evaluate(const Pass pass) const {
-    const int width = width_;
-    const float* edge = edge_.transposed;
-    gather_positions(pass);
-    team::each_task(tile_.count, [&](int i) {
-      float* inbox = pass.inbox + i * pass.inbox_stride;
-      float total_weight = 1.f;
+  template <class MotionOf>
+  DEVICE void locate(MotionOf motion_of) const {
+    surroundings_.locate(motion_of, [&](int slot) {
+      if constexpr (kWide)
+        write_point(headings_ + slot,
+                    read_point(agent_headings_ + surroundings_.agent_at(slot), tile_.stride),
+                    tile_.stride);
+    });
+  }
+
+  // `sender` has the tile's rows, and the others the part's. A share is 1 / (1 + sum_j w_ij).
+  DEVICE void evaluate(Part part, Rows receiver, Rows sender, Rows inboxes, float* shares) const {
+    squad::each_task(part.count, [&](int row) {
+      const int i = part.first + row;
+      float* inbox = inboxes[row];
+      Pack weights(0.f);
       clear(inbox);
-      each_neighbour(i, [&](int j) {
-        const Pair pair = pair_of(pass, i, j);
-        total_weight += pair.weight;
-        for (int c = 0; c < width; c += kLanes)
-          add_to(inbox + c, pair.weight * ramp(pair.signal(edge, width, c)));
-      });
-      const float share = 1.f / total_weight;
-      for (int c = 0; c < width; c += kLanes) store(inbox + c, load(inbox + c) * share);
-      if (is_first_lane()) pass.shares[i] = share;
+      each_window(
+          i, [&](const Pairs& pairs, float*) { weights += only_if(pairs.near, pairs.weight()); },
+          [&](const Window& window) {
+            for (int c = 0; c < width_; c += kBlockPacks * kLanes)
+              receive(window, c, receiver[row], sender, inbox);
+          });
+      const float share = 1.f / (1.f + lane_sum(weights));
+      for (int c = 0; c < width_; c += kLanes) store(inbox + c, load(inbox + c) * share);
+      if (is_first_lane()) shares[row] = share;
     });
   }
 
-  // Each agent visits its pairs as receiver and as sender, so nothing is scattered.
-  DEVICE void pull_back(const Pass pass, const Grads grads) const {
-    const int width = width_;
-    gather_positions(pass);
-    team::each_task(tile_.count, [&](int agent) {
-      float *receiver_grad = grads.receiver + agent * width,
-            *sender_grad = grads.sender + agent * width;
-      float* edge_grad = edge_grads_ + team::worker() * edge_.size;
-      clear(receiver_grad);
-      clear(sender_grad);
-      PairGrad total{no_points(), no_points(), Pack(0.f)};
-      each_neighbour(agent, [&](int other) {
-        const Pair in = pair_of(pass, agent, other), out = pair_of(pass, other, agent);
-        const PairGrad received = pull_back_pair(pass, grads, agent, in, [&](int c, Pack grad) {
-          add_to(receiver_grad + c, grad);
-          UNROLLED
-          for (int f = 0; f < kEdgeFeatures; ++f)
-            add_to(edge_grad + f * width + c, grad * in.features[f]);
-        });
-        const PairGrad sent = pull_back_pair(
-            pass, grads, other, out, [&](int c, Pack grad) { add_to(sender_grad + c, grad); });
-        total = {total.offset + sent.offset - received.offset,
-                 total.velocity + sent.velocity - received.velocity, total.angle + received.angle};
-      });
-      const Point position_grad{lane_sum(total.offset.x), lane_sum(total.offset.y)};
-      const Point velocity_grad{lane_sum(total.velocity.x), lane_sum(total.velocity.y)};
-      const float turn_grad = lane_sum(total.angle);
+  // Turns the gradients for a part's inboxes into those for their sums, which `pull_back` needs of
+  // every part. All rows are the tile's, here and there.
+  DEVICE void pull_back_shares(Part part, Rows inboxes, const float* shares, Rows grads) const {
+    squad::each_task(part.count, [&](int row) {
+      const int i = part.first + row;
+      for (int c = 0; c < width_; c += kLanes) store(grads[i] + c, load(grads[i] + c) * shares[i]);
+      const float baseline = dot(grads[i], inboxes[i], width_);
+      if (is_first_lane()) baselines_[i] = baseline;
+    });
+  }
+
+  // What `pull_back` reads.
+  struct Terms {
+    Rows receiver, sender, sum_grads;
+  };
+
+  // Each agent visits its pairs as receiver and as sender, so nothing is scattered. It writes the
+  // part's rows of both gradients, and calls emit(row, gradient for the motion).
+  template <class Emit>
+  DEVICE void pull_back(Part part, Terms terms, Rows receiver_grads, Rows sender_grads,
+                        Emit emit) const {
+    squad::each_task(part.count, [&](int row) {
+      const int i = part.first + row;
+      Totals totals{receiver_grads[row], sender_grads[row],
+                    edge_grads_ + (part.copy * kMaxWorkers + squad::worker()) * edge_.size};
+      clear(totals.receiver);
+      clear(totals.sender);
+      each_window(
+          i, [&](const Pairs& pairs, float* notes) { note_reverse(i, pairs, notes, totals); },
+          [&](const Window& window) {
+            for (int c = 0; c < width_; c += kLanes)
+              pull_back_channels(window, i, c, terms, totals);
+          });
+      const Motion grad{lane_sum(totals.position), lane_sum(totals.velocity)};
+      const float turn_grad = lane_sum(totals.angle);
       if (is_first_lane()) {
-        write_point(grads.motion + agent * pass.motion_stride, position_grad);
-        write_point(grads.motion + agent * pass.motion_stride + 2, velocity_grad);
-        angle_grad(agent) += turn_grad;
+        angle_grad(i) += turn_grad;
+        emit(row, grad);
       }
     });
   }
 
   DEVICE void write_grads() const {
     angle_.write_grads();
-    team::each_pack(static_cast<int>(edge_.size), [&](int c) {
+    const int packs = static_cast<int>(edge_.size / kLanes);
+    team::each_task(tile_.copies() * packs, [&](int task) {
+      const int copy = task / packs, c = task % packs * kLanes;
       for (int worker = 0; worker < kMaxWorkers; ++worker)
-        add_to(tile_.weight_grad(edge_) + c, load(edge_grads_ + worker * edge_.size + c));
+        add_to(tile_.weight_grad(edge_, copy) + c,
+               load(edge_grads_ + (copy * kMaxWorkers + worker) * edge_.size + c));
     });
   }
 
-  // Calls visit(j) for the neighbours that pass test(a pack's first agent, its offsets from i).
-  // An agent at NaN is everyone's neighbour, so that divergence shows.
-  template <class Test, class Visit>
-  DEVICE void each_neighbour(int i, Test test, Visit visit) const {
-    const Points own = spread(read_point(position_ + i, tile_.stride));
-    const int end = scene_[2 * i + 1];
-    for (int first = scene_[2 * i]; first < end; first += kLanes) {
-      const Points offset = load_points(position_ + first, tile_.stride) - own;
-      const Pack other = lane_numbers() + static_cast<float>(first);
-      const Mask near = !(offset.dot(offset) * inverse_square_radius_ >= Pack(1.f)) &
-                        (other < Pack(static_cast<float>(end))) &
-                        (other != Pack(static_cast<float>(i))) & test(first, offset);
-      for (unsigned bits = lane_bits(near); bits; bits &= bits - 1) visit(first + lowest_bit(bits));
-    }
-  }
-
  private:
-  static constexpr int kEdgeFeatures = 5, kDistance = 4;
+  static constexpr int kEdgeFeatures = 5, kWindow = kWindowPacks * kLanes;
   static constexpr float kSoftening = 1e-4f;  // m^2; keeps the distance smooth at contact
 
-  struct Pair {
-    const float *receiver, *sender;
-    float features[kEdgeFeatures], fade, weight;
+  // A window's columns. Those from kReverse on serve the backward pass.
+  enum {
+    kSeen = 0,  // position and velocity, in the agent's frame
+    kDistance = 4,
+    kWeight,
+    kReverse,  // the agent's position and velocity, in the other's frame
+    kHeading = kReverse + 4,
+    kOffset = kHeading + 2,
+    kInverseDistance = kOffset + 2,
+    kWeightSlope,  // by the offset, over the offset
+    kNotes
+  };
 
-    DEVICE Pack signal(const float* edge, int width, int c) const {
-      Pack sum = load(receiver + c) + load(sender + c);
+  // A pack of candidates, relative to one agent.
+  struct Pairs {
+    int first;
+    Mask near;
+    Points offset, velocity;
+    Pack fade, inverse_distance;
+
+    DEVICE Pack weight() const { return fade * fade; }
+  };
+
+  struct Window {
+    float* notes;
+    uint64_t near = 0;
+    int packs = 0, firsts[kWindowPacks];
+
+    // Calls visit(the other's slot, the pair's first note).
+    template <class Visit>
+    DEVICE void each_pair(Visit visit) const {
+      each_bit(near, [&](unsigned k) {
+        visit(firsts[kWindowPacks > 1 ? k / kLanes : 0] + k % kLanes, notes + k);
+      });
+    }
+  };
+
+  // One agent's gradients. The packs are summed over their lanes once, and not for each pair.
+  struct Totals {
+    float *receiver, *sender, *edge;
+    Points position = no_points(), velocity = no_points();
+    Pack angle = Pack(0.f);
+  };
+
+  // One pack of channels of the edge layer.
+  struct Edge {
+    Pack weights[kEdgeFeatures];
+
+    DEVICE Pack plus_motion(Pack sum, const float* notes) const {
       UNROLLED
-      for (int f = 0; f < kEdgeFeatures; ++f) sum += features[f] * load(edge + f * width + c);
+      for (int f = 0; f < kDistance; ++f) sum += notes[f * kWindow] * weights[f];
       return sum;
     }
   };
 
-  // For the sender's motion relative to the receiver's, and the receiver's heading. Each is still
-  // to be summed over the lanes, which happens once per agent and not once per pair.
-  struct PairGrad {
-    Points offset, velocity;
-    Pack angle;
-  };
+  HOST_DEVICE int window_floats() const {
+    return (tile_.job.backward ? kNotes : kReverse) * kWindow;
+  }
 
   DEVICE void clear(float* row) const {
     for (int c = 0; c < width_; c += kLanes) store(row + c, Pack(0.f));
   }
 
-  DEVICE void gather_positions(const Pass& pass) const {
-    team::each(tile_.count, [&](int agent) {
-      position_[agent] = pass.motion[agent * pass.motion_stride];
-      position_[tile_.stride + agent] = pass.motion[agent * pass.motion_stride + 1];
+  DEVICE Edge edge_at(int c) const {
+    Edge edge;
+    UNROLLED
+    for (int f = 0; f < kEdgeFeatures; ++f)
+      edge.weights[f] = load(edge_.transposed + f * width_ + c);
+    return edge;
+  }
+
+  // Calls note(pairs, their first notes) for each pack that has neighbours, and use(window).
+  template <class Note, class Use>
+  DEVICE void each_window(int i, Note note, Use use) const {
+    Window window;
+    window.notes = windows_.own() + squad::worker() * window_floats();
+    const auto flush = [&] {
+      sync_lanes();
+      use(window);
+      sync_lanes();
+      window.near = window.packs = 0;
+    };
+    const Points frame = spread(heading(i)), velocity = spread(surroundings_.motion(i).velocity);
+    surroundings_.each_pack_around(i, [&](int first, Points offset, Mask near) {
+      const uint64_t bits = lane_bits(near);
+      if (!bits) return;
+      if (window.packs == kWindowPacks) flush();
+      const Pack squared = offset.dot(offset);
+      const Pairs pairs{first,
+                        near,
+                        offset,
+                        surroundings_.velocities(first) - velocity,
+                        1.f - squared * surroundings_.inverse_square_radius(),
+                        inverse_root_of(squared + kSoftening)};
+      float* notes = window.notes + window.packs * kLanes;
+      store_points(notes + kSeen * kWindow, kWindow, offset.into_frame(frame));
+      store_points(notes + (kSeen + 2) * kWindow, kWindow, pairs.velocity.into_frame(frame));
+      store(notes + kDistance * kWindow, (squared + kSoftening) * pairs.inverse_distance);
+      store(notes + kWeight * kWindow, pairs.weight());
+      note(pairs, notes);
+      window.near |= bits << window.packs * kLanes;
+      window.firsts[kWindowPacks > 1 ? window.packs : 0] = first;
+      ++window.packs;
     });
+    if (window.packs) flush();
   }
 
-  template <class Visit>
-  DEVICE void each_neighbour(int i, Visit visit) const {
-    each_neighbour(i, [](int, Points) { return Mask(true); }, visit);
-  }
-
-  DEVICE Pair pair_of(const Pass& pass, int receiver, int sender) const {
-    const float *own = pass.motion + receiver * pass.motion_stride,
-                *other = pass.motion + sender * pass.motion_stride;
-    const Point offset = read_point(other) - read_point(own);
-    const Point seen = offset.into_frame(heading(receiver));
-    const Point moving =
-        (read_point(other + 2) - read_point(own + 2)).into_frame(heading(receiver));
-    const float squared = offset.dot(offset), fade = 1.f - squared * inverse_square_radius_;
-    return {pass.receiver + receiver * width_,
-            pass.sender + sender * width_,
-            {seen.x, seen.y, moving.x, moving.y, sqrtf(squared + kSoftening)},
-            fade,
-            fade * fade};
-  }
-
-  // Calls emit(channel, gradient of the pair's signal).
-  template <class Emit>
-  DEVICE PairGrad pull_back_pair(const Pass& pass, const Grads& grads, int receiver,
-                                 const Pair& pair, Emit emit) const {
-    const int width = width_;
-    const float* edge = edge_.transposed;
-    const float* inbox = pass.inbox + receiver * pass.inbox_stride;
-    const float* inbox_grad = grads.inbox + receiver * pass.inbox_stride;
-    const float share = pass.shares[receiver];
-    Pack weight_grad(0.f), feature_grads[kEdgeFeatures];
-    for (Pack& grad : feature_grads) grad = Pack(0.f);
-    for (int c = 0; c < width; c += kLanes) {
-      const Pack signal = pair.signal(edge, width, c), grad = load(inbox_grad + c);
-      const Pack signal_grad = grad * (share * pair.weight) * ramp_slope(signal);
-      weight_grad += grad * (ramp(signal) - load(inbox + c));
-      UNROLLED
-      for (int f = 0; f < kEdgeFeatures; ++f)
-        feature_grads[f] += signal_grad * load(edge + f * width + c);
-      emit(c, signal_grad);
+  DEVICE void receive(const Window& window, int c, const float* receiver, Rows sender,
+                      float* inbox) const {
+    Edge edges[kBlockPacks];
+    Pack own[kBlockPacks], sums[kBlockPacks];
+    UNROLLED
+    for (int p = 0; p < kBlockPacks; ++p) {
+      edges[p] = edge_at(c + p * kLanes);
+      own[p] = load(receiver + c + p * kLanes) + .5f;
+      sums[p] = load(inbox + c + p * kLanes);
     }
-    const Points seen = spread(read_point(pair.features));
-    const Points moving = spread(read_point(pair.features + 2));
-    const Points seen_grad{feature_grads[0], feature_grads[1]};
-    const Points moving_grad{feature_grads[2], feature_grads[3]};
-    const Pack radial = feature_grads[kDistance] * (1.f / pair.features[kDistance]) -
-                        weight_grad * (4.f * share * pair.fade * inverse_square_radius_);
-    const Points frame = spread(heading(receiver));
-    return {(seen_grad + seen * radial).out_of_frame(frame), moving_grad.out_of_frame(frame),
-            seen_grad.cross(seen) + moving_grad.cross(moving)};
+    window.each_pair([&](int j, const float* notes) {
+      UNROLLED
+      for (int p = 0; p < kBlockPacks; ++p) {
+        const Pack apart = own[p] + notes[kDistance * kWindow] * edges[p].weights[kDistance];
+        const Ramp ramp(edges[p].plus_motion(apart, notes) + load(sender[j] + c + p * kLanes));
+        sums[p] += notes[kWeight * kWindow] * ramp.value();
+      }
+    });
+    UNROLLED
+    for (int p = 0; p < kBlockPacks; ++p) store(inbox + c + p * kLanes, sums[p]);
+  }
+
+  DEVICE void note_reverse(int i, const Pairs& pairs, float* notes, Totals& totals) const {
+    const Points frame = load_points(headings_ + pairs.first, tile_.stride);
+    const Points backwards = no_points() - frame;
+    const Pack weight_slope = pairs.fade * (-4.f * surroundings_.inverse_square_radius());
+    store_points(notes + kReverse * kWindow, kWindow, pairs.offset.into_frame(backwards));
+    store_points(notes + (kReverse + 2) * kWindow, kWindow, pairs.velocity.into_frame(backwards));
+    store_points(notes + kHeading * kWindow, kWindow, frame);
+    store_points(notes + kOffset * kWindow, kWindow, pairs.offset);
+    store(notes + kInverseDistance * kWindow, pairs.inverse_distance);
+    store(notes + kWeightSlope * kWindow, weight_slope);
+    // A pair's weight also dilutes the other messages of both inboxes.
+    const Pack dilution = weight_slope * (baselines_[i] + load(baselines_ + pairs.first));
+    totals.position = plus_if(pairs.near, totals.position, pairs.offset * dilution);
+  }
+
+  // The signal is linear in e_ij, so the edge layer's adjoint can wait until the pairs are summed.
+  DEVICE void pull_back_channels(const Window& window, int i, int c, const Terms& terms,
+                                 Totals& totals) const {
+    const Edge edge = edge_at(c);
+    const Pack receiver = load(terms.receiver[i] + c) + .5f,
+               sender = load(terms.sender[i] + c) + .5f;
+    const Pack own_grad = load(terms.sum_grads[i] + c);
+    Pack received(0.f), sent(0.f), edge_grads[kEdgeFeatures];
+    for (Pack& grad : edge_grads) grad = Pack(0.f);
+    Points turned = no_points(), radial = no_points();
+    window.each_pair([&](int j, const float* notes) {
+      const auto note = [=](int column) { return notes[column * kWindow]; };
+      const Pack apart = edge.weights[kDistance];
+      const Ramp in(edge.plus_motion(receiver + note(kDistance) * apart, notes) +
+                    load(terms.sender[j] + c));
+      const Ramp out(
+          edge.plus_motion(sender + note(kDistance) * apart, notes + kReverse * kWindow) +
+          load(terms.receiver[j] + c));
+      const Pack in_slope = own_grad * in.slope,
+                 out_slope = load(terms.sum_grads[j] + c) * out.slope;
+      const Pack in_grad = in_slope * note(kWeight), out_grad = out_slope * note(kWeight);
+      received += in_grad, sent += out_grad;
+      UNROLLED
+      for (int f = 0; f < kEdgeFeatures; ++f) edge_grads[f] += in_grad * note(f);
+      turned = turned + spread(read_point(notes + kHeading * kWindow, kWindow)) * out_grad;
+      const Pack along = (in_grad + out_grad) * (apart * note(kInverseDistance)) +
+                         (in_slope * in.rise + out_slope * out.rise) * note(kWeightSlope);
+      radial = radial + spread(read_point(notes + kOffset * kWindow, kWindow)) * along;
+    });
+    add_to(totals.receiver + c, received);
+    add_to(totals.sender + c, sent);
+    UNROLLED
+    for (int f = 0; f < kEdgeFeatures; ++f) add_to(totals.edge + f * width_ + c, edge_grads[f]);
+    const Points by_position{edge.weights[0], edge.weights[1]};
+    const Points by_velocity{edge.weights[2], edge.weights[3]};
+    turned = turned - spread(heading(i)) * received;
+    totals.position = totals.position + by_position.out_of_frame(turned) - radial;
+    totals.velocity = totals.velocity + by_velocity.out_of_frame(turned);
+    totals.angle += by_position.cross({edge_grads[0], edge_grads[1]}) +
+                    by_velocity.cross({edge_grads[2], edge_grads[3]});
   }
 
   const Tile& tile_;
   const Array& edge_;
   int width_;
-  float inverse_square_radius_;
+  Surroundings surroundings_;
   Columns<1> angle_;
-  float *heading_, *position_;
-  int* scene_;         // Each agent's scene, as its first agent and its end.
-  float* edge_grads_;  // One copy per worker.
+  float *agent_headings_, *headings_;  // as two columns
+  Scratch windows_;                    // one for each worker
+  float* baselines_;                   // each inbox times the gradient for its sum
+  float* edge_grads_;                  // one for each copy and worker
 };
 
 }  // namespace pineugode::PINEUGODE_TARGET

@@ -13,8 +13,8 @@ struct Direction {
   Direction() = default;
   DEVICE Direction(Points offset, float floor) : offset(offset) {
     const Pack squared = at_least(offset.dot(offset), Pack(floor * floor));
-    length = sqrt_of(squared);
-    inverse_length = 1.f / length;
+    inverse_length = inverse_root_of(squared);
+    length = squared * inverse_length;
     outside_floor = squared > Pack(floor * floor);
   }
 
@@ -47,29 +47,39 @@ struct GoalForce {
   }
 };
 
-// strength x exp(-distance / range), away from another agent or from a wall
+// exp(-distance / range), away from another agent or from a wall. Its strength multiplies the sum.
 struct Repulsion {
   static constexpr float kContactDistance = .01f;
-  Pack strength, inverse_range;
+  Pack inverse_range, decay_rate;
 
+  // For a strength of one. The range's is that for -1 / range.
   struct Grad {
-    Points offset;
-    Pack strength, inverse_range;
+    Points offset = no_points();
+    Pack strength = Pack(0.f), range = Pack(0.f);
+
+    DEVICE void add_if(Mask acts, const Grad& term) {
+      offset = plus_if(acts, offset, term.offset);
+      strength = plus_if(acts, strength, term.strength);
+      range = plus_if(acts, range, term.range);
+    }
   };
+
+  DEVICE explicit Repulsion(Pack inverse_range)
+      : inverse_range(inverse_range), decay_rate(inverse_range * -kLog2OfE) {}
 
   DEVICE Points operator()(Points offset) const {
     const Direction away(offset, kContactDistance);
-    return offset * (strength * away.inverse_length * exp_of(-away.length * inverse_range));
+    return offset * (away.inverse_length * exp2_of(away.length * decay_rate));
   }
 
   DEVICE Grad pull_back(Points offset, Points force_grad) const {
     const Direction away(offset, kContactDistance);
-    const Pack decay = exp_of(-away.length * inverse_range);
-    // What does not need the exponential is worked out beside it, and scaled at the end.
-    const Pack along = force_grad.dot(offset) * away.inverse_length;
-    const Pack radial = only_if(away.outside_floor, along * (inverse_range + away.inverse_length));
-    const Points offset_grad = (force_grad - offset * radial) * (strength * away.inverse_length);
-    return {offset_grad * decay, along * decay, -(along * strength * away.length) * decay};
+    const Pack decay = exp2_of(away.length * decay_rate), along = force_grad.dot(offset);
+    const Pack unit_along = along * away.inverse_length;
+    const Pack radial =
+        only_if(away.outside_floor, unit_along * (inverse_range + away.inverse_length));
+    return {(force_grad - offset * radial) * (away.inverse_length * decay), unit_along * decay,
+            along * decay};
   }
 };
 

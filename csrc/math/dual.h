@@ -69,15 +69,6 @@ DEVICE Point value_of(Vector<T> vector) {
   return {value_of(vector.x), value_of(vector.y)};
 }
 
-// A position and a velocity, or the gradients for them.
-struct Motion {
-  Point position, velocity;
-
-  DEVICE Motion operator+(Motion other) const {
-    return {position + other.position, velocity + other.velocity};
-  }
-};
-
 // The gradient for the arguments of law(position, velocity), given that for its result.
 template <class Law>
 DEVICE Motion pull_back_law(Law law, Motion at, Point grad) {

@@ -1,4 +1,4 @@
-// Small matrix products, with lanes across the result's columns.
+// Small matrix products by one squad, with lanes across the result's columns.
 #pragma once
 #include "device/device.h"
 
@@ -11,13 +11,28 @@ struct Matrix {
   DEVICE Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
 };
 
+// The rows of a layer, or of some of its columns.
+struct Rows {
+  float* data;
+  int stride;
+
+  DEVICE float* operator[](int64_t row) const { return data + row * stride; }
+  DEVICE Rows from_row(int row) const { return {(*this)[row], stride}; }
+  DEVICE Rows from_column(int column) const { return {data + column, stride}; }
+  DEVICE Matrix matrix(int rows, int columns) const { return {data, rows, columns, stride}; }
+};
+
+DEVICE void copy_row(float* to, const float* from, int floats) {
+  for (int c = 0; c < floats; c += kLanes) store(to + c, load(from + c));
+}
+
 // Calls emit(row, column, pack) for each pack of start(row, column) + left x right. `right` is
 // dense, with `columns` (a multiple of 32) in each row. Each row's arithmetic is the same wherever
 // the row lies.
 template <int kRows = kBlockRows, class Start, class Emit>
 DEVICE void multiply_onto(Start start, Matrix left, const float* right, int columns, Emit emit) {
   constexpr int kColumns = kBlockPacks * kLanes;
-  team::each_block(divide_up(left.rows, kRows), columns / kColumns, [&](int down, int across) {
+  squad::each_block(divide_up(left.rows, kRows), columns / kColumns, [&](int down, int across) {
     const int top = down * kRows, first = across * kColumns;
     const float* rows[kRows];
     Pack sums[kRows][kBlockPacks];
@@ -63,7 +78,7 @@ DEVICE void add_weight_grad(float* total, Matrix input, const float* output_grad
 }
 
 DEVICE void add_bias_grad(float* total, const float* output_grad, int rows, int width) {
-  team::each_pack(width, [&](int c) {
+  squad::each_pack(width, [&](int c) {
     Pack sum(0.f);
     for (int row = 0; row < rows; ++row) sum += load(output_grad + row * width + c);
     add_to(total + c, sum);

@@ -22,15 +22,16 @@ class Rollout {
 
   HOST_DEVICE explicit Rollout(Tile& tile)
       : tile_(tile), schedule_(tile.job.schedule), field_(tile), size_(field_.size()),
-        record_size_(size_t{1} * size_ + whole_packs(field_.memo_size())),
+        record_size_(size_ + whole_packs(field_.memo_size())),
         segment_steps_(segment_steps(schedule_.most_steps)), state_(tile.fast.take(size_)),
-        stage_(tile.fast.take(size_)), slope_(tile.fast.take(size_)), sum_(tile.fast.take(size_)),
-        grad_(tile.take_for_backward(size_)) {
+        slope_(tile.fast.take(size_)), grad_(tile.take_for_backward(size_)) {
+    if (tile.job.backward || schedule_.stages > 1)
+      stage_ = tile.fast.take(size_), sum_ = tile.fast.take(size_);
     if (tile.job.backward) {
       records_ = tile.bulk.take(record_size_ * schedule_.stages * segment_steps_);
       checkpoints_ = tile.bulk.take(size_t{1} * size_ * (schedule_.most_steps / segment_steps_));
     } else {
-      records_ = tile.fast.take(record_size_);
+      records_ = tile.fast.take(field_.memo_size());
     }
   }
 
@@ -106,9 +107,9 @@ class Rollout {
     for (int s = 0; s < schedule_.stages; ++s) {
       const Stage stage = stage_of(interval, step, s);
       const float *input = s ? stage_state : state, *so_far = s ? sum : state;
-      float* record = records ? records + s * record_size_ : records_;
-      if (records) team::copy(record, input, size_);
-      field_.evaluate(stage.time, input, slope, record + size_);
+      if (records) team::copy(records + s * record_size_, input, size_);
+      field_.evaluate(stage.time, input, slope,
+                      records ? records + s * record_size_ + size_ : records_);
       if (s + 1 < schedule_.stages) {
         team::each_pack(size_, [=](int i) {
           store(sum + i, load(so_far + i) + stage.weight * load(slope + i));
@@ -170,7 +171,7 @@ class Rollout {
   int size_;
   size_t record_size_;
   int segment_steps_;
-  float *state_, *stage_, *slope_, *sum_, *grad_;
+  float *state_, *slope_, *grad_, *stage_ = nullptr, *sum_ = nullptr;
   float *records_, *checkpoints_ = nullptr;
 };
 

@@ -137,43 +137,73 @@ class MessageTerm {
   HOST_DEVICE explicit MessageTerm(Tile& tile)
       : tile_(tile), inputs_(tile.job.inputs),
         messages_(tile, inputs_[kHeading], inputs_[kEdge], tile.job.settings[0]),
+        width_(messages_.width()), receiver_(take_rows(tile)), sender_(take_rows(tile)),
+        inbox_(take_rows(tile)), inbox_grad_(tile.job.backward ? take_rows(tile) : Rows{}),
         shares_(tile.fast.take(tile.stride)),
-        replayed_(tile.take_for_backward(size_t{1} * tile.count * messages_.width())) {}
+        part_grads_(tile, tile.job.backward ? 2 * tile.largest_part() * width_ : 0) {}
 
-  DEVICE void forward() const { gather(tile_.rows(tile_.job.output, messages_.width())); }
+  DEVICE void forward() const {
+    evaluate();
+    team::each_task(tile_.count,
+                    [&](int i) { copy_row(row_at(tile_.job.output, i), inbox_[i], width_); });
+  }
 
   DEVICE void backward() const {
-    const int width = messages_.width();
-    const Messages::Pass pass = gather(replayed_);
-    messages_.pull_back(
-        pass,
-        {tile_.rows(tile_.job.output_grad, width), tile_.rows(inputs_[kReceiver].grad, width),
-         tile_.rows(inputs_[kSender].grad, width), tile_.rows(inputs_[kState].grad, kMotion)});
+    evaluate();
+    read(inbox_grad_, tile_.job.output_grad);
+    tile_.each_part(
+        [&](Part part) { messages_.pull_back_shares(part, inbox_, shares_, inbox_grad_); });
+    tile_.each_part([&](Part part) {
+      const Rows receiver_grad{part_grads_.own(), width_};
+      const Rows sender_grad = receiver_grad.from_row(part.count);
+      messages_.pull_back(part, {receiver_, sender_, inbox_grad_}, receiver_grad, sender_grad,
+                          [&](int row, Motion grad) {
+                            write_motion(row_at(inputs_[kState].grad, part.first + row, 4), grad);
+                          });
+      squad::each_task(part.count, [&](int row) {
+        copy_row(row_at(inputs_[kReceiver].grad, part.first + row), receiver_grad[row], width_);
+        copy_row(row_at(inputs_[kSender].grad, part.first + row), sender_grad[row], width_);
+      });
+    });
     messages_.write_grads();
   }
 
  private:
   enum { kState, kHeading, kReceiver, kSender, kEdge };
-  static constexpr int kMotion = 4;
 
-  DEVICE Messages::Pass gather(float* inbox) const {
-    const int width = messages_.width();
-    const Messages::Pass pass{tile_.rows(inputs_[kState].value, kMotion),
-                              kMotion,
-                              tile_.rows(inputs_[kReceiver].value, width),
-                              tile_.rows(inputs_[kSender].value, width),
-                              inbox,
-                              width,
-                              shares_};
+  HOST_DEVICE Rows take_rows(Tile& tile) const {
+    return {tile.fast.take(size_t{1} * tile.count * width_), width_};
+  }
+
+  template <class T>
+  DEVICE T* row_at(T* array, int slot, int columns = 0) const {
+    const int64_t agent = tile_.first + messages_.surroundings().agent_at(slot);
+    return array + agent * (columns ? columns : width_);
+  }
+
+  DEVICE void read(Rows in_slots, const float* array) const {
+    team::each_task(tile_.count, [&](int i) { copy_row(in_slots[i], row_at(array, i), width_); });
+  }
+
+  DEVICE void evaluate() const {
+    const float* state = tile_.rows(inputs_[kState].value, 4);
     messages_.prepare();
-    messages_.evaluate(pass);
-    return pass;
+    messages_.locate([=](int agent) { return read_motion(state + 4 * agent); });
+    read(receiver_, inputs_[kReceiver].value);
+    read(sender_, inputs_[kSender].value);
+    tile_.each_part([&](Part part) {
+      messages_.evaluate(part, receiver_.from_row(part.first), sender_, inbox_.from_row(part.first),
+                         shares_ + part.first);
+    });
   }
 
   const Tile& tile_;
   const Array* inputs_;
   Messages messages_;
-  float *shares_, *replayed_;
+  int width_;
+  Rows receiver_, sender_, inbox_, inbox_grad_;  // in the order of the slots
+  float* shares_;
+  Scratch part_grads_;
 };
 
 }  // namespace pineugode::PINEUGODE_TARGET

@@ -8,7 +8,7 @@ from torch import Tensor
 Sizes = Sequence[int] | Tensor
 Numbers = Tensor | Sequence[float] | float
 
-MAX_SCENE = 250_000
+FEW_NUMBERS = 32
 
 
 def expect_alike(**tensors: Tensor) -> None:
@@ -55,6 +55,11 @@ def tensor_like(value: Numbers, like: Tensor) -> Tensor:
     """Convert plain numbers; a tensor is left alone, so that a wrong dtype is still reported."""
     if isinstance(value, Tensor):
         return value
+    # Copying to a GPU would wait for it, and could not be captured in a CUDA graph.
+    if not like.is_cpu and isinstance(value, int | float):
+        return like.new_full((), value)
+    if not like.is_cpu and isinstance(value, list | tuple) and 0 < len(value) <= FEW_NUMBERS:
+        return torch.stack([tensor_like(number, like) for number in value])
     return torch.tensor(value, dtype=like.dtype, device=like.device)
 
 
@@ -66,6 +71,9 @@ def checked_sizes(sizes: Sizes, total: int, name: str = "sizes") -> list[int]:
         raise ValueError(f"{name} must not be negative")
     if sum(values) != total:
         raise ValueError(f"{name} add up to {sum(values)}, but there are {total} rows")
-    if any(size > MAX_SCENE for size in values):
-        raise ValueError(f"{name}: a scene may hold at most {MAX_SCENE:,}, not {max(values):,}")
     return values
+
+
+def in_chunks(rows: int, chunk: int) -> list[int]:
+    """Sizes for a term whose rows do not interact."""
+    return [chunk] * (rows // chunk) + [rows % chunk]

@@ -13,6 +13,7 @@ from pineugode.ops._checks import (
     expect_dimensions,
     expect_positive,
     expect_shape,
+    in_chunks,
     tensor_like,
 )
 from pineugode.ops._dispatch import runs_fused
@@ -33,7 +34,9 @@ _PLATOON_ROLLOUT = FusedOp(
     tile_agents=(128, 32),
     check_times=_platoon.check_leader_lasts,
 )
-_CROWD_ROLLOUT = FusedOp("formula_crowd_rollout", {**_social_force.ROLES, **_FORMULA}, (64, 64))
+_CROWD_ROLLOUT = FusedOp(
+    "formula_crowd_rollout", {**_social_force.ROLES, **_FORMULA}, (64, 64), is_crowd=True
+)
 
 
 def formula_value(variables: Tensor, program: Program, constants: Numbers) -> Tensor:
@@ -49,8 +52,8 @@ def formula_value(variables: Tensor, program: Program, constants: Numbers) -> Te
     expect_program(program, variables.shape[1], constants, variables, rows)
     if not runs_fused(_TERM.name, (variables, constants)):
         return interpret(program, variables.unbind(1), constants)
-    inputs = (variables, constants, program.code_on(variables.device))
-    return _TERM.evaluate(inputs, program.settings, [512] * (rows // 512) + [rows % 512])
+    inputs = (variables, constants, program.code)
+    return _TERM.evaluate(inputs, program.settings, in_chunks(rows, 512))
 
 
 def formula_platoon_rollout(
@@ -79,8 +82,7 @@ def formula_platoon_rollout(
     inputs = (state, leader, length, constants)
     if runs_fused(_PLATOON_ROLLOUT.name, inputs, solver.obstacle):
         settings = [leader_step, max_braking, *program.settings]
-        code = program.code_on(state.device)
-        return _PLATOON_ROLLOUT.roll_out((*inputs, code), settings, sizes, times, solver)
+        return _PLATOON_ROLLOUT.roll_out((*inputs, program.code), settings, sizes, times, solver)
 
     def law(own: Sequence[Tensor], gap: Tensor, speed: Tensor, closing: Tensor) -> Tensor:
         free = interpret(program, (gap.clamp(min=CONTACT_GAP), speed, closing), own[0])
@@ -119,7 +121,7 @@ def formula_crowd_rollout(
     inputs, sizes = _social_force.checked_crowd(state, goal, parameters, sizes, walls, wall_sizes)
     obstacle = solver.obstacle or wall_obstacle(inputs[3])
     if runs_fused(_CROWD_ROLLOUT.name, (*inputs, constants), obstacle):
-        arrays = (*inputs, constants, program.code_on(state.device))
+        arrays = (*inputs, constants, program.code)
         settings = [cutoff, 1.0, 1.0, *program.settings]
         return _CROWD_ROLLOUT.roll_out(arrays, settings, sizes, times, solver)
     return _social_force.roll_out_fallback(

@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pineugode.ops import _native
+from pineugode.ops import _native, _tables
 from pineugode.ops._checks import Sizes
 from pineugode.ops._solver import STAGES, Solver, Times, expect_constant
+from pineugode.ops._walls import wall_tree
 
 _LIBRARY = torch.library.Library("pineugode", "DEF")
 
@@ -24,8 +25,9 @@ class Role(Enum):
     DATA = auto()  # in the input's own shape
     AGENT_NUMBER = auto()  # one per agent, though the input may be shared
     AGENT_ROW = auto()  # a row per agent, though the input may be shared
-    WEIGHT = auto()  # one transposed copy per tile
-    CONSTANT = auto()  # not at all
+    WEIGHT = auto()  # in several transposed copies
+    CONSTANT = auto()  # not at all; a small one may stay on the host
+    WALLS = auto()  # not at all; the next input is their `wall_begins`
 
 
 class FusedOp:
@@ -35,6 +37,7 @@ class FusedOp:
         name: The kernel's name in the compiled module.
         inputs: Its tensors, in the kernel's order.
         tile_agents: How many agents one CPU thread, and one GPU block, should take at a time.
+        is_crowd: Whether the kernel has a wide form, for large scenes.
         columns: For a single evaluation, the shape of an output row given the inputs.
             Without it the kernel is a rollout, which returns its first input at each time.
         check_times: Called with a rollout's inputs, settings and last time.
@@ -47,12 +50,16 @@ class FusedOp:
         tile_agents: tuple[int, int],
         columns: Callable[..., tuple[int, ...]] | None = None,
         check_times: Callable[[Sequence[Tensor], Sequence[float], float], None] | None = None,
+        is_crowd: bool = False,
     ) -> None:
         self.name = name
         self._roles = tuple(inputs.values())
         self._count = len(inputs)
         self._tile_agents, self._columns, self._check_times = tile_agents, columns, check_times
-        self._differentiable = [k for k, r in enumerate(self._roles) if r is not Role.CONSTANT]
+        self._is_crowd = is_crowd
+        self._differentiable = [
+            k for k, role in enumerate(self._roles) if role not in (Role.CONSTANT, Role.WALLS)
+        ]
 
         arguments = "".join(f"Tensor {input}, " for input in inputs)
         arguments += "float[] settings, Tensor sizes"
@@ -95,17 +102,17 @@ class FusedOp:
         return first.new_empty((first.shape[0], *self._columns(*args[: self._count])))
 
     def _forward(self, *args: Any) -> Tensor:
-        batch, _, schedule = self._tables(args)
+        batch, schedule = self._tables_for(args)
         output = self._new_output(*args)
         self._launch(args, batch, schedule, output, None, [None] * self._count)
         return output
 
     def _backward(self, output_grad: Tensor, output: Tensor, *args: Any) -> tuple[Tensor, ...]:
-        batch, tiles, schedule = self._tables(args)
+        batch, schedule = self._tables_for(args)
         inputs = list(zip(self._roles, args, strict=False))
-        # A tile's copies of all weights lie together, away from other threads' cache lines.
+        # One copy of all weights lies together, away from other threads' cache lines.
         lengths = [tensor.numel() if role is Role.WEIGHT else 0 for role, tensor in inputs]
-        copies = output.new_zeros((tiles, sum(lengths)))
+        copies = output.new_zeros((batch.copies, sum(lengths)))
         grads = [
             own if role is Role.WEIGHT else _new_grad(role, tensor, args[0].shape[0])
             for (role, tensor), own in zip(inputs, copies.split_with_sizes(lengths, 1), strict=True)
@@ -118,29 +125,32 @@ class FusedOp:
             if grad is not None
         )
 
-    def _tables(self, args: tuple[Any, ...]) -> tuple[_native.Table, int, _native.Table]:
+    def _tables_for(self, args: tuple[Any, ...]) -> tuple[_tables.Batch, _tables.Schedule]:
         first = args[0]
         settings, sizes, *timing = args[self._count :]
         if sizes.dim() != 1 or (sizes.is_floating_point() and sizes.numel()):
             raise TypeError("sizes must be a flat sequence of integers")
-        batch, tiles = _native.batch_table(
-            tuple(sizes.tolist()), first.shape[0], self._tile_agents[first.is_cuda], first.device
+        agents, on_gpu = first.shape[0], first.is_cuda
+        batch = _tables.batch_table(
+            tuple(sizes.tolist()), agents, self._tile_agents[on_gpu], self._is_crowd, on_gpu
         )
+        if batch.largest_tile * first.numel() > _tables.MAX_STATE * agents:
+            raise ValueError(f"the state may hold at most {_tables.MAX_STATE:,} numbers")
         if not timing:
-            return batch, tiles, _native.NO_SCHEDULE
+            return batch, _tables.NO_SCHEDULE
         if timing[0].dim() != 1:
             raise ValueError("times must be a flat sequence with at least one output time")
         times = tuple(timing[0].tolist())
-        schedule = _native.schedule_table(times, timing[1], timing[2], first.device)
+        schedule = _tables.schedule_table(times, timing[1], timing[2])
         if self._check_times:
             self._check_times(args, settings, times[-1])
-        return batch, tiles, schedule
+        return batch, schedule
 
     def _launch(
         self,
         args: tuple[Any, ...],
-        batch: _native.Table,
-        schedule: _native.Table,
+        batch: _tables.Batch,
+        schedule: _tables.Schedule,
         output: Tensor,
         output_grad: Tensor | None,
         grads: Sequence[Tensor | None],
@@ -148,15 +158,19 @@ class FusedOp:
         if not output.numel():
             return
         arrays = []
-        alive: list[Tensor] = []
-        for role, tensor, grad in zip(self._roles, args, grads, strict=False):
-            values = tensor.contiguous()
-            transposed = tensor.t().contiguous() if role is Role.WEIGHT else values
-            alive += values, transposed
+        alive: list[Tensor | None] = []
+        for k, (role, tensor, grad) in enumerate(zip(self._roles, args, grads, strict=False)):
+            values, derived = tensor.contiguous(), None
+            if role is Role.WEIGHT:
+                derived = tensor.t().contiguous()
+            elif role is Role.CONSTANT:
+                values = _native.beside(output, values)
+            elif role is Role.WALLS:
+                values, derived = wall_tree(values, _native.beside(output, args[k + 1]))
+            alive += values, derived
             address, stride = (0, 0) if grad is None else (grad.data_ptr(), grad.stride(0))
-            arrays.append(
-                (values.data_ptr(), transposed.data_ptr(), address, values.numel(), stride)
-            )
+            derived_address = 0 if derived is None else derived.data_ptr()
+            arrays.append((values.data_ptr(), derived_address, address, values.numel(), stride))
         _native.launch(self.name, arrays, args[self._count], batch, schedule, output, output_grad)
 
     def _pull_back(self, ctx: Any, output_grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -170,7 +184,7 @@ class FusedOp:
 
 
 def _define(name: str, schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> Any:
-    # The index tables are made on the host, which a CUDA graph cannot replay.
+    # torch.compile must not capture them by itself: a replay would not see new sizes or times.
     _LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe))
     for device in ("CPU", "CUDA"):
         _LIBRARY.impl(name, run, device)

@@ -43,9 +43,10 @@ _MESSAGES = FusedOp(
     {**_AGENTS, "receiver": Role.DATA, "sender": Role.DATA, "edge": Role.WEIGHT},
     tile_agents=(64, 32),
     columns=lambda *inputs: (inputs[2].shape[1],),
+    is_crowd=True,
 )
 ROLES = {**_AGENTS, **dict.fromkeys(GraphWeights._fields, Role.WEIGHT)}
-_ROLLOUT = FusedOp("graph_rollout", ROLES, tile_agents=(32, 32))
+_ROLLOUT = FusedOp("graph_rollout", ROLES, tile_agents=(32, 32), is_crowd=True)
 
 
 def message_passing(

@@ -2,17 +2,15 @@
 
 import ctypes
 import functools
-import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from pineugode.ops._checks import checked_sizes
-from pineugode.ops._solver import checked_times, steps_before
+from pineugode.ops._tables import Batch, Schedule
 
 try:
     import _pineugode_kernels as kernels
@@ -23,19 +21,9 @@ BUILT = kernels is not None
 _TARGETS = kernels.targets if BUILT else {}
 _INSTRUCTION_SETS = [name for name in _TARGETS if name != "cuda"]
 
-# An input as the kernels see it: the addresses of its values, its transpose and its gradient, its
-# number of elements, and its gradient's row stride.
+# An input as the kernels see it: the addresses of its values, its transpose or boxes, and its
+# gradient, its number of elements, and its gradient's row stride.
 Array = tuple[int, int, int, int, int]
-
-
-class Table(NamedTuple):
-    """Index arrays on a device, and their description for the kernels."""
-
-    arrays: tuple[Tensor, ...]
-    fields: tuple[int, ...]
-
-
-NO_SCHEDULE = Table((), (0, 0, 0, 0, 0))
 
 
 def instruction_sets() -> list[str]:
@@ -55,42 +43,6 @@ def cuda_problem() -> str:
     return str(kernels.cuda_problem())
 
 
-@functools.lru_cache(maxsize=64)
-def batch_table(
-    sizes: tuple[int, ...], agents: int, tile_agents: int, device: torch.device
-) -> tuple[Table, int]:
-    """Group neighbouring scenes into tiles of about `tile_agents`, and count the tiles.
-
-    The thread count plays no part, so it cannot change the order of any sum.
-    """
-    begins = [0, *itertools.accumulate(checked_sizes(sizes, agents))]
-    cuts = [0]
-    for scene in range(1, len(sizes)):
-        start = begins[cuts[-1]]
-        if begins[scene] > start and sizes[scene] and begins[scene + 1] - start > tile_agents:
-            cuts.append(scene)
-    tiles = [(*scenes, k) for k, scenes in enumerate(itertools.pairwise([*cuts, len(sizes)]))]
-    # Largest first, so that threads finish together. Equals are scattered by the golden ratio,
-    # since threads on neighbouring tiles would contend for cache lines.
-    tiles.sort(key=lambda tile: (begins[tile[0]] - begins[tile[1]], tile[2] * 0.618034 % 1))
-    largest = begins[tiles[0][1]] - begins[tiles[0][0]]
-    arrays = tuple(torch.tensor(x, dtype=torch.int32, device=device) for x in (begins, tiles))
-    fields = (*(array.data_ptr() for array in arrays), len(sizes), agents, len(tiles), largest)
-    return Table(arrays, fields), len(tiles)
-
-
-@functools.lru_cache(maxsize=64)
-def schedule_table(
-    times: tuple[float, ...], step: float, stages: int, device: torch.device
-) -> Table:
-    steps = steps_before(checked_times(times), step)
-    arrays = (
-        torch.tensor(times, dtype=torch.float64, device=device),
-        torch.tensor(steps, dtype=torch.int32, device=device),
-    )
-    return Table(arrays, (*(array.data_ptr() for array in arrays), len(times), max(steps), stages))
-
-
 @functools.cache
 def _parallel_for() -> int:
     """The address of torch's thread pool entry, or 0 to run on one thread."""
@@ -107,31 +59,41 @@ def _cpu_target() -> Any:
     return _TARGETS[name]
 
 
+def beside(like: Tensor, table: Tensor) -> Tensor:
+    """A small contiguous table on another tensor's device, without waiting for that device."""
+    if like.is_cpu or not table.is_cpu:
+        return table
+    sent = torch.empty_like(table, device=like.device)
+    with torch.cuda.device(like.device):
+        stream = torch.cuda.current_stream().cuda_stream
+        kernels.upload(sent.data_ptr(), table.data_ptr(), table.nbytes // 4, stream)
+    return sent
+
+
 def launch(
     kernel: str,
     arrays: list[Array],
     settings: Sequence[float],
-    batch: Table,
-    schedule: Table,
+    batch: Batch,
+    schedule: Schedule,
     output: Tensor,
     output_grad: Tensor | None,
 ) -> None:
     """Run a kernel: forward into `output`, or backward if there is an `output_grad`."""
-    workspace = []
+    workspace = [beside(output, table) for table in (*batch[:2], *schedule[:2])]
+    tables = [table.data_ptr() for table in workspace]
 
     def allocate(floats: int) -> int:
         workspace.append(output.new_empty(floats))
         return workspace[-1].data_ptr()
 
-    grad_address = 0 if output_grad is None else output_grad.data_ptr()
-    job = (getattr(kernels.Kernel, kernel), arrays, settings, batch.fields, schedule.fields)
-    addresses = (output.data_ptr(), grad_address)
+    job = (getattr(kernels.Kernel, kernel), arrays, settings)
+    indices = ((*tables[:2], *batch[2:]), (*tables[2:], *schedule[2:]))
+    addresses = (output.data_ptr(), 0 if output_grad is None else output_grad.data_ptr())
     if output.is_cuda:
         with torch.cuda.device(output.device):
-            stream = torch.cuda.current_stream()
-            # The cache may drop a table while this stream still reads it.
-            for array in (*batch.arrays, *schedule.arrays):
-                array.record_stream(stream)
-            _TARGETS["cuda"].run(*job, *addresses, allocate, 0, 0, stream.cuda_stream)
+            stream = torch.cuda.current_stream().cuda_stream
+            _TARGETS["cuda"].run(*job, *indices, *addresses, allocate, 0, 0, stream)
     else:
-        _cpu_target().run(*job, *addresses, allocate, _parallel_for(), torch.get_num_threads(), 0)
+        threads = (_parallel_for(), torch.get_num_threads())
+        _cpu_target().run(*job, *indices, *addresses, allocate, *threads, 0)

@@ -14,6 +14,7 @@ from pineugode.ops._checks import (
     expect_dimensions,
     expect_positive,
     expect_shape,
+    in_chunks,
     tensor_like,
 )
 from pineugode.ops._dispatch import runs_fused, width_obstacle
@@ -101,7 +102,7 @@ def idm_acceleration(
     if not runs_fused(_IDM_TERM.name, (gap, speed, closing, parameters)):
         return fallback.idm(gap, speed, closing, parameters, max_braking)
     rows = parameters if parameters.dim() == 1 else parameters.reshape(-1, 5)
-    chunks = [512] * (gap.numel() // 512) + [gap.numel() % 512]
+    chunks = in_chunks(gap.numel(), 512)
     inputs = (gap.reshape(-1), speed.reshape(-1), closing.reshape(-1), rows)
     return _IDM_TERM.evaluate(inputs, [max_braking], chunks).view(gap.shape)
 

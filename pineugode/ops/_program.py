@@ -52,10 +52,7 @@ class Program:
         self.instructions = tuple(instructions)
         self.settings = [float(variables), float(constants), float(invariant)]
         rows = [(OPERATIONS.index(name), left, right) for name, left, right in instructions]
-        self._code = torch.tensor(rows, dtype=torch.float32, device="cpu")
-
-    def code_on(self, device: torch.device) -> Tensor:
-        return self._code.to(device)
+        self.code = torch.tensor(rows, dtype=torch.float32, device="cpu")
 
 
 def expect_program(

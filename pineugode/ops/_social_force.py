@@ -14,17 +14,18 @@ from pineugode.ops._checks import (
     expect_dimensions,
     expect_positive,
     expect_shape,
+    in_chunks,
     tensor_like,
 )
 from pineugode.ops._dispatch import runs_fused
 from pineugode.ops._fallback.integrate import integrate, separate
 from pineugode.ops._fallback.program import interpret
-from pineugode.ops._fallback.scenes import scene_of_each
 from pineugode.ops._fallback.social_force import crowd_force
 from pineugode.ops._fused import FusedOp, Role
 from pineugode.ops._program import Program
 from pineugode.ops._solver import DEFAULT_SOLVER, Solver, Times
-from pineugode.ops._walls import checked_walls, span_of_all, wall_obstacle
+from pineugode.ops._tables import LARGE_SCENE
+from pineugode.ops._walls import checked_walls, wall_begins, wall_obstacle, wall_spans
 
 CUTOFF = 5.0
 
@@ -33,11 +34,13 @@ ROLES = {
     "state": Role.DATA,
     "goal": Role.DATA,
     "parameters": Role.AGENT_ROW,
-    "walls": Role.CONSTANT,
-    "wall_spans": Role.CONSTANT,
+    "walls": Role.WALLS,
+    "wall_begins": Role.CONSTANT,
 }
-_TERM = FusedOp("social_force", ROLES, tile_agents=(256, 64), columns=lambda *_: (2,))
-_ROLLOUT = FusedOp("social_force_rollout", ROLES, tile_agents=(64, 64))
+_TERM = FusedOp(
+    "social_force", ROLES, tile_agents=(256, 64), columns=lambda *_: (2,), is_crowd=True
+)
+_ROLLOUT = FusedOp("social_force_rollout", ROLES, tile_agents=(64, 64), is_crowd=True)
 
 
 def goal_force(state: Tensor, goal: Tensor, parameters: Numbers) -> Tensor:
@@ -51,7 +54,8 @@ def goal_force(state: Tensor, goal: Tensor, parameters: Numbers) -> Tensor:
         parameters: (desired speed, relaxation time), as [2] or [agents, 2].
     """
     expect_dimensions("state", state, "agents", 4)
-    inputs, sizes = checked_crowd(state, goal, _as_term(0, parameters, state), None, None, None)
+    parameters, sizes = _as_term(0, parameters, state), in_chunks(state.shape[0], LARGE_SCENE)
+    inputs, sizes = checked_crowd(state, goal, parameters, sizes, None, None)
     return _evaluate(inputs, sizes, CUTOFF, with_goal=True, with_pairs=False)
 
 
@@ -149,9 +153,10 @@ def roll_out_fallback(
 ) -> Tensor:
     """A `program` is the force between walkers, and its constants are the last input."""
     state, closed = inputs[0], separate(inputs[1:])
-    goal, parameters, walls, spans = closed[:4]
+    goal, parameters, walls, begins = closed[:4]
     push = None if program is None else partial(interpret, program, constants=closed[4])
     scenes = checked_sizes(sizes, len(state))
+    spans = wall_spans(begins, scenes, state.device)
     force = crowd_force(goal, parameters, walls, spans, scenes, cutoff, push=push)
     return integrate(lambda _, y: torch.cat([y[:, 2:], force(y)], 1), state, times, solver, closed)
 
@@ -163,7 +168,8 @@ def _evaluate(
     if runs_fused(_TERM.name, inputs, wall_obstacle(inputs[3])):
         return _TERM.evaluate(inputs, [cutoff, float(with_goal), float(with_pairs)], sizes)
     scenes = checked_sizes(sizes, inputs[0].shape[0])
-    return crowd_force(*inputs[1:], scenes, cutoff, with_goal, with_pairs)(inputs[0])
+    spans = wall_spans(inputs[4], scenes, inputs[0].device)
+    return crowd_force(*inputs[1:4], spans, scenes, cutoff, with_goal, with_pairs)(inputs[0])
 
 
 def _at_rest(position: Tensor) -> Tensor:
@@ -194,18 +200,6 @@ def checked_crowd(
     expect_shape("goal", goal, (agents, 2))
     expect_shape("parameters", parameters, (6,), (agents, 6))
     walls = checked_walls(walls, state)
-    spans = _wall_spans(walls, wall_sizes, sizes, agents)
-    return (state, goal, parameters, walls, spans), sizes
-
-
-def _wall_spans(walls: Tensor, wall_sizes: Sizes | None, sizes: Sizes, agents: int) -> Tensor:
-    """The first wall and the end wall of each agent, or of all."""
-    if wall_sizes is None:
-        return span_of_all(walls)
-    if len(wall_sizes) != len(sizes):
+    if wall_sizes is not None and len(wall_sizes) != len(sizes):
         raise ValueError(f"wall_sizes has {len(wall_sizes)} scenes but sizes has {len(sizes)}")
-    counts = torch.tensor(
-        checked_sizes(wall_sizes, walls.shape[0], "wall_sizes"), device=walls.device
-    )
-    spans = torch.stack([counts.cumsum(0) - counts, counts.cumsum(0)], 1).float()
-    return spans[scene_of_each(checked_sizes(sizes, agents), walls.device)]
+    return (state, goal, parameters, walls, wall_begins(walls, wall_sizes)), sizes

@@ -19,12 +19,19 @@ from pineugode.ops._fallback.steered import steered_field, steering
 from pineugode.ops._fused import FusedOp, Role
 from pineugode.ops._graph import ROLES, GraphWeights, checked_graph, roll_out_padded
 from pineugode.ops._solver import DEFAULT_SOLVER, STAGES, Solver, Times
-from pineugode.ops._walls import checked_walls, span_of_all, wall_obstacle
+from pineugode.ops._walls import checked_walls, wall_begins, wall_obstacle
 
 _ROLLOUT = FusedOp(
     "steered_rollout",
-    {**ROLES, "guide": Role.DATA, **dict.fromkeys(("free", "walls", "wall_span"), Role.CONSTANT)},
+    {
+        **ROLES,
+        "guide": Role.DATA,
+        "free": Role.CONSTANT,
+        "walls": Role.WALLS,
+        "wall_begins": Role.CONSTANT,
+    },
     tile_agents=(32, 32),
+    is_crowd=True,
 )
 
 
@@ -81,7 +88,7 @@ def steered_rollout(
     inputs = (state, heading, *weights, guide, walls)
     if runs_fused(_ROLLOUT.name, inputs, obstacle or wall_obstacle(walls)):
         flags = state.new_ones(1) if free is None else free.to(state.dtype)
-        rest, settings = (guide, flags, walls, span_of_all(walls)), [radius, guide_step, *keeping]
+        rest, settings = (guide, flags, walls, wall_begins(walls)), [radius, guide_step, *keeping]
         return roll_out_padded(
             _ROLLOUT, state, heading, weights, rest, settings, sizes, times, solver
         )

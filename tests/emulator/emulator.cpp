@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <stdexcept>
 #include <thread>
 #include <type_traits>
 #include <vector>
@@ -47,8 +48,8 @@ struct Index {
   int x;
 };
 
-thread_local Index threadIdx, blockDim;
-thread_local std::barrier<>* block_barrier;
+thread_local Index threadIdx, blockDim, blockIdx, gridDim;
+thread_local std::barrier<>*block_barrier, *grid_barrier;
 thread_local Warp* warp;
 
 void __syncthreads() { block_barrier->arrive_and_wait(); }
@@ -68,7 +69,20 @@ unsigned __ballot_sync(unsigned, bool vote) {
 }
 
 int __ffs(unsigned bits) { return __builtin_ffs(bits); }
-int __popc(unsigned bits) { return __builtin_popcount(bits); }
+float rsqrtf(float x) { return 1.f / std::sqrt(x); }
+
+int atomicAdd(int* address, int x) {
+  return std::atomic_ref(*address).fetch_add(x, std::memory_order_relaxed);
+}
+void atomicExch(float* address, float x) {
+  std::atomic_ref(*address).store(x, std::memory_order_relaxed);
+}
+
+namespace cooperative_groups {
+struct this_grid {
+  void sync() const { grid_barrier->arrive_and_wait(); }
+};
+}  // namespace cooperative_groups
 
 }  // namespace
 
@@ -78,28 +92,32 @@ int __popc(unsigned bits) { return __builtin_popcount(bits); }
 #define __forceinline__ inline
 #include "device/grid.h"
 
-namespace pineugode::emulator {
+namespace pineugode::PINEUGODE_TARGET {
 
 // A tiny GPU, so that small tests reuse a block and outgrow its shared memory.
-constexpr DeviceLimits kLimits{.shared_bytes = 48 * 1024, .blocks = 1, .warps = 2};
+constexpr DeviceLimits kLimits{.shared_bytes = 48 * 1024, .blocks = kWide ? 2 : 1, .warps = 2};
 
-void run(const Job& job, const Resources& resources) {
-  with_task(job, [&](auto task) {
+void run(const Job& given, const Resources& resources) {
+  with_task(given, [&](auto task) {
     using Task = decltype(task);
+    Job job = given;
     const Grid grid = plan_grid<Task>(job, kLimits, resources.allocate);
     // NaN shows any use of memory that nothing wrote.
-    std::fill_n(grid.global, grid.global_floats * grid.blocks, NAN);
+    std::fill_n(grid.global, grid.global_floats * grid.teams(), NAN);
     std::vector<float> shared(grid.shared_floats, NAN);
-    std::barrier<> barrier(grid.threads);
-    std::deque<Warp> warps(grid.threads / kWarpSize);
+    std::barrier<> all(grid.blocks * grid.threads);
+    std::deque<std::barrier<>> blocks;
+    std::deque<Warp> warps(grid.blocks * grid.threads / kWarpSize);
+    for (int block = 0; block < grid.blocks; ++block) blocks.emplace_back(grid.threads);
     std::vector<std::jthread> threads;
-    for (int thread = 0; thread < grid.threads; ++thread)
+    for (int thread = 0; thread < grid.blocks * grid.threads; ++thread)
       threads.emplace_back([&, thread] {
-        threadIdx.x = thread, blockDim.x = grid.threads;
-        block_barrier = &barrier, warp = &warps[thread / kWarpSize];
-        run_block<Task>(job, grid, 0, shared.data());
+        threadIdx.x = thread % grid.threads, blockDim.x = grid.threads;
+        blockIdx.x = thread / grid.threads, gridDim.x = grid.blocks;
+        block_barrier = &blocks[blockIdx.x], grid_barrier = &all, warp = &warps[thread / kWarpSize];
+        run_block<Task>(job, grid, shared.data());
       });
   });
 }
 
-}  // namespace pineugode::emulator
+}  // namespace pineugode::PINEUGODE_TARGET

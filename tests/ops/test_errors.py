@@ -53,9 +53,12 @@ def test_a_leader_must_last_to_the_end(device):
         ops.idm_rollout(state, leader, IDM, [1.05], leader_step=0.1)
 
 
-def test_a_scene_past_the_limit_is_refused(device):
-    with pytest.raises(ValueError, match="at most 250,000"):
-        ops.pair_force(torch.zeros(250_001, 2, device=device), [1.0, 1.0])
+def test_a_state_past_the_limit_is_refused():
+    if "cpu" not in ops.backends():
+        pytest.skip("the limit is that of the kernels' indices")
+    state = torch.zeros(4).expand(2**27 + 1, 4)
+    with pytest.raises(ValueError, match="at most 536,870,912 numbers"):
+        ops.social_force(state, state[:, :2], SOCIAL_FORCE)
 
 
 def test_bad_solvers_and_switches(monkeypatch):
