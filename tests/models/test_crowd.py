@@ -9,7 +9,9 @@ from scipy.spatial.distance import cdist, pdist
 
 from pineugode.data import CrowdBatch, Timing
 from pineugode.models import CrowdConfig, CrowdModel
+from pineugode.models.crowd import encoder, request
 from pineugode.models.crowd.intents import Options
+from pineugode.models.crowd.loss import _Distance
 from pineugode.models.crowd.neighbours import nearest
 from pineugode.models.crowd.samples import resampled
 
@@ -84,6 +86,23 @@ def test_nearest_neighbours_are_those_of_a_full_search():
     assert_array_equal(np.take_along_axis(apart, found, 1), expected)
 
 
+def test_a_crowd_that_is_encoded_in_parts_is_forecast_alike(crowd, monkeypatch):
+    model, history = crowd
+    expected = model.forecast(history, 20, joint=True).positions
+    monkeypatch.setattr(encoder, "_AGENTS_AT_ONCE", 3)
+    assert_allclose(model.forecast(history, 20, joint=True).positions, expected, atol=1e-4)
+
+
+def test_no_scene_is_refused_for_its_size_alone():
+    request.check(20, 0.9, agents=10**8, plans=1, times=12, steps=12)
+
+
+def test_the_distance_in_the_loss_has_the_gradient_of_finite_differences():
+    torch.manual_seed(0)
+    paths, target = (torch.randn(3, 2, n, 5).double().requires_grad_() for n in (4, 1))
+    assert torch.autograd.gradcheck(_Distance.apply, (paths, target))
+
+
 def test_a_lattice_with_tied_neighbours_is_forecast_alike_in_any_order(crowd):
     places = 1.0 * np.indices((7, 7)).reshape(2, -1).T
     history, order = straight(places, [[1, 0]] * 49), np.random.default_rng(0).permutation(49)
@@ -99,7 +118,7 @@ def test_a_region_holds_its_share_of_the_models_own_errors(crowd, coverage):
     region = model.forecast(history, coverage=coverage).region
     with torch.no_grad():
         code = model.encoder(CrowdBatch(torch.tensor(history).float(), [1]))
-        along, across = model.intents.spread(code)[0, -1].tolist()
+        along, across = model.intents.spread(code)[-1, :, 0].tolist()
     law = stats.multivariate_t(shape=np.diag([across, along]) ** 2, df=model.intents.tail.item())
     errors = law.rvs(20_000, random_state=0)
     inside = (errors @ np.linalg.inv(region.shape[0, -1]) * errors).sum(1) <= 1

@@ -10,6 +10,7 @@ from pineugode import ops
 from pineugode.data import Timing
 from pineugode.models.crowd.config import CrowdConfig
 from pineugode.models.crowd.encoder import Code
+from pineugode.models.crowd.layout import into_frame
 
 
 class Role(IntEnum):
@@ -30,7 +31,7 @@ class Worlds(NamedTuple):
     @staticmethod
     def of(code: Code, intents: Tensor, roles: list[Role]) -> "Worlds":
         """From [agents, worlds, steps, 2] in the heading frames, and a role for each world."""
-        guides = ops.into_frame(intents.transpose(0, 1), -code.heading[:, None])
+        guides = into_frame(intents.permute(2, 3, 1, 0), -code.heading).permute(2, 3, 0, 1)
         each = torch.tensor(roles, device=guides.device)[:, None]
         return Worlds(guides, each.expand(guides.shape[:2]))
 

@@ -1,7 +1,4 @@
-"""What a walker's past and neighbours say, read in the walker's own heading frame.
-
-Vectors in the plane are complex numbers here, so that a change of frame is a product.
-"""
+"""What a walker's past and neighbours say, read in the walker's own heading frame."""
 
 from typing import NamedTuple
 
@@ -12,6 +9,7 @@ from torch.nn.functional import silu
 from pineugode.data import CrowdBatch, Timing
 from pineugode.data.history import filled, is_seen, last_velocity
 from pineugode.models.crowd.config import CrowdConfig
+from pineugode.models.crowd.layout import into_frame, length, linear
 from pineugode.models.crowd.neighbours import nearest
 from pineugode.ops._fallback.scenes import scene_of_each
 
@@ -19,29 +17,33 @@ from pineugode.ops._fallback.scenes import scene_of_each
 HEADING_DISTANCE = 0.15
 REACH = 12.0  # m
 _HEADS, _PAIR_FEATURES = 4, 22
+# So many agents' hidden layers stay in the cache, however large the crowd.
+_AGENTS_AT_ONCE = 2048
 
 
 class Code(NamedTuple):
-    """Each has a row per agent."""
+    """Each is [agents], unless it says otherwise."""
 
-    features: Tensor
-    position: Tensor  # the last, in m
+    features: Tensor  # [agents, width]
+    position: Tensor  # [agents, 2]: the last, in m
     heading: Tensor  # in radians
-    velocity: Tensor  # the last, in m/s and in the heading frame
+    velocity: Tensor  # [2, agents]: the last, in m/s and in the heading frame
     pace: Tensor  # the unit of the velocities that are read and forecast, in m/s
     is_whole: Tensor  # whether every step was seen
     has_moved: Tensor  # if not, the heading means nothing
     scene: Tensor
-    neighbours: Tensor  # [agents, neighbours]
-    affinity: Tensor  # [agents, neighbours]: how much the agent goes along with each
+    neighbours: Tensor  # [neighbours, agents]
+    affinity: Tensor  # [neighbours, agents]: how much the agent goes along with each
 
 
 def heading_of(history: Tensor) -> Tensor:
     """The angle of the most recent displacement that is long enough, or else of the longest."""
-    displacements = (history[:, -1:] - history[:, :-1]).flip(1)
-    chosen = displacements.norm(dim=-1).clamp(max=HEADING_DISTANCE).argmax(1)
-    x, y = displacements[torch.arange(len(history)), chosen].unbind(-1)
-    return torch.atan2(y, torch.where((x == 0) & (y == 0), 1, x))
+    track = history.permute(1, 2, 0).contiguous()
+    displacements = (track[-1] - track[:-1]).flip(0)
+    squared = (displacements * displacements).sum(1, keepdim=True)
+    chosen = squared.clamp(max=HEADING_DISTANCE**2).max(0, keepdim=True).indices
+    x, y = displacements.gather(0, chosen.expand(-1, 2, -1))[0]
+    return torch.atan2(y, x.masked_fill((x == 0) & (y == 0), 1))
 
 
 class Block(nn.Module):
@@ -52,7 +54,9 @@ class Block(nn.Module):
 
     def forward(self, features: Tensor, dropout: float) -> Tensor:
         hidden = silu(self.first(self.norm(features)))
-        return features + self.second(nn.functional.dropout(hidden, dropout))
+        if dropout:  # On a CPU, torch's own draws take three times as long.
+            hidden = hidden * torch.rand_like(hidden).ge_(dropout).div_(1 - dropout)
+        return features + self.second(hidden)
 
 
 class Encoder(nn.Module):
@@ -73,99 +77,109 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, batch: CrowdBatch, dropout: float = 0.0) -> Code:
-        seen, history = is_seen(batch.history), filled(batch.history)
+        history = filled(batch.history)
+        seen = is_seen(batch.history).T.to(history)
         heading, scene = heading_of(history), scene_of_each(batch.sizes, history.device)
-        into_frame = torch.polar(torch.ones_like(heading), -heading)[:, None]
-        track, last = _complex(history), _complex(last_velocity(history, self.timing))
-        world_velocities = track.diff() / self.timing.dt
-        velocities = world_velocities * into_frame
-        speeds, changes = _length(velocities), velocities.diff()
-        # Nearly in proportion to the speed, so that what is learnt holds at other speeds.
-        pace = (0.5 + speeds[:, -3:].mean(1, keepdim=True)) / 1.5
-        roughness = _log_mean_length(changes)
-        # The third part resolves changes of centimetres, which tell smooth tracks from noisy ones.
-        vectors = torch.cat(
-            [velocities / pace, 3 * changes / pace, _squashed(30 * changes, 0.9)], 1
-        )
-        numbers = [speeds[:, -1], (speeds.mean(1) + 0.05).log(), roughness]
-        numbers.append(_log_mean_length(changes.diff()))
-        features = self.own(torch.cat([_real(vectors), seen, torch.stack(numbers, 1)], 1))
-        features = self.own_block(features, dropout)
+        track, last = history.permute(1, 2, 0).contiguous(), last_velocity(history, self.timing).T
+        world_velocities = track.diff(dim=0) / self.timing.dt
+        inputs, pace, roughness = _own_features(into_frame(world_velocities, heading), seen)
+        own = [self.own_block(self.own(x.T), dropout) for x in inputs.split(_AGENTS_AT_ONCE, 1)]
+        receivers, senders = zip(*(self.ends(x).chunk(2, 1) for x in own), strict=True)
+        sender = torch.cat(senders)
 
-        others = nearest(history[:, -1], scene, self.neighbours + 1, REACH)
-        fade, others = _fade(track[:, -1], others), others[:, :-1]
-        turn = last - world_velocities[:, -3:][:, 0]
-        motion = torch.stack([track[:, -1], track[:, 0], last, world_velocities.mean(1), turn], 1)
-        quality = torch.stack([roughness, seen.to(roughness).mean(1)], 1)
-        pairs = torch.cat([_pair_features(motion, others, into_frame), _rows(quality, others)], 2)
-        heard, affinity = self._attend(features, pairs, others, fade)
-        features = features + heard
-        for block in self.blocks:
-            features = block(features, dropout)
+        others = nearest(history[:, -1], scene, self.neighbours + 1, REACH).T.contiguous()
+        fade, others, share_seen = _fade(track[-1:], others), others[:-1], seen.mean(0)
+        turn, quality = last - world_velocities[-3:][0], torch.stack([roughness, share_seen])
+        motion = torch.stack([track[-1], track[0], last, world_velocities.mean(0), turn, quality])
+        outputs, affinities = [], []
+        for part, (features, receiver) in enumerate(zip(own, receivers, strict=True)):
+            rows = slice(part * _AGENTS_AT_ONCE, (part + 1) * _AGENTS_AT_ONCE)
+            near = others[:, rows]
+            pairs = _pair_features(motion[..., rows], _of(motion, near), heading[rows])
+            theirs = sender.index_select(0, near.flatten())
+            heard, affinity = self._attend(pairs, receiver, theirs, fade[:, rows])
+            features = features + heard
+            for block in self.blocks:
+                features = block(features, dropout)
+            outputs.append(self.norm(features))
+            affinities.append(affinity)
         return Code(
-            self.norm(features),
+            torch.cat(outputs),
             history[:, -1],
             heading,
-            torch.view_as_real(last * into_frame[:, 0]),
-            pace[:, 0],
-            seen.all(1),
-            (track != track[:, -1:]).any(1),
+            into_frame(last[None], heading)[0],
+            pace,
+            share_seen == 1,
+            (track != track[-1]).any((0, 1)),
             scene,
             others,
-            affinity,
+            torch.cat(affinities, 1),
         )
 
     def _attend(
-        self, features: Tensor, pairs: Tensor, others: Tensor, fade: Tensor
+        self, pairs: Tensor, receiver: Tensor, senders: Tensor, fade: Tensor
     ) -> tuple[Tensor, Tensor]:
-        receiver, sender = self.ends(features).chunk(2, 1)
-        signal = silu(self.pair(pairs) + receiver[:, None] + _rows(sender, others))
-        gates = self.gates(signal).clamp(max=30).exp() * fade[..., None]
+        """What each agent hears, and its affinities. `senders` has a row per pair."""
+        signal = senders.addmm_(pairs.flatten(1).T, self.pair.weight.T)
+        signal = silu(signal.unflatten(0, fade.shape) + (receiver + self.pair.bias)).permute(
+            2, 0, 1
+        )
+        gates = linear(self.gates, signal).clamp(max=30).exp() * fade
+        attention, affinity = gates[:, None].split(_HEADS)
+        values = silu(linear(self.values, signal)).unflatten(0, (_HEADS, -1))
         # The 1 lets a walker attend to nobody.
-        attention = gates[..., :-1] / (1 + gates[..., :-1].sum(1, keepdim=True))
-        values = silu(self.values(signal)).unflatten(2, (_HEADS, -1))
-        return self.social((attention[..., None] * values).sum(1).flatten(1)), gates[..., -1] / 3
+        heard = (attention * values).sum(2) / (1 + attention.sum(2))
+        return self.social(heard.flatten(0, 1).T), affinity.squeeze((0, 1)) / 3
+
+
+def _own_features(velocities: Tensor, seen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """[features, agents], and each walker's pace and roughness."""
+    speeds, changes = length(velocities), velocities.diff(dim=0)
+    # Nearly in proportion to the speed, so that what is learnt holds at other speeds.
+    pace = (0.5 + speeds[-3:].mean(0)) / 1.5
+    roughness = _log_mean_length(changes)
+    # The third part resolves changes of centimetres, which tell smooth tracks from noisy ones.
+    vectors = torch.cat([velocities / pace, 3 * changes / pace, _squashed(30 * changes, 0.9)])
+    numbers = [speeds[-1], (speeds.mean(0) + 0.05).log(), roughness]
+    numbers.append(_log_mean_length(changes.diff(dim=0)))
+    return torch.cat([vectors.flatten(0, 1), seen, *numbers]), pace[0], roughness[0]
 
 
 def _fade(position: Tensor, others: Tensor) -> Tensor:
     """Weights that reach zero at the last of `others`, so that nobody's arrival makes a jump."""
-    is_filler = others == torch.arange(len(others), device=others.device)[:, None]
-    distance = _length(position[others] - position[:, None]).masked_fill(is_filler, REACH)
-    return (1 - (distance[:, :-1] / distance[:, -1:]) ** 4).relu()
+    is_filler = others == torch.arange(others.shape[1], device=others.device)
+    distance = length(_of(position, others) - position[:, :, None])[0, 0]
+    distance = distance.masked_fill(is_filler, REACH)
+    return (1 - (distance[:-1] / distance[-1]).square().square()).relu()
 
 
-def _pair_features(motion: Tensor, others: Tensor, into_frame: Tensor) -> Tensor:
-    """`motion` is the last and first position, the last and mean velocity, and its last change."""
-    theirs = motion[others] * into_frame[..., None]
-    offset, first_offset, closing, drift, _ = (theirs - (motion * into_frame)[:, None]).unbind(2)
-    when = (-(offset * closing.conj()).real / (_length(closing) ** 2 + 0.05)).clamp(0, 5)
-    passing = offset + when * closing
-    relative = torch.stack([offset, drift * 3, passing * 2, first_offset, closing * 2], 2)
-    sizes = (_length(relative[..., :3]) + 0.2).log()
-    vectors = torch.cat([_squashed(relative, 2), theirs[..., 2:]], 2)
-    return torch.cat([_real(vectors), sizes, when[..., None] / 2], 2)
+def _pair_features(own: Tensor, theirs: Tensor, heading: Tensor) -> Tensor:
+    """[features, neighbours, agents], from [6, 2, agents] and [6, 2, neighbours, agents].
+
+    The six are the last and first position, the last and mean velocity, its last change, and
+    two measures of the track's quality.
+    """
+    seen = into_frame(torch.cat([theirs[:4] - own[:4, :, None], theirs[2:5]]), heading)
+    offset, first_offset, closing, drift, absolute = seen.split([1, 1, 1, 1, 3])
+    nearing = -(offset * closing).sum(1)
+    when = (nearing / ((closing * closing).sum(1) + 0.05)).clamp(0, 5)
+    passing = offset.addcmul(when, closing)
+    relative = torch.cat([offset, drift * 3, passing * 2, first_offset, closing * 2])
+    lengths = length(relative)
+    vectors = (relative * (2 / (2 + lengths))).flatten(0, 1), absolute.flatten(0, 1)
+    return torch.cat([*vectors, (lengths[:3, 0] + 0.2).log(), when / 2, theirs[5]])
 
 
-def _rows(table: Tensor, index: Tensor) -> Tensor:
-    """``table[index]``, with a quicker gradient that sums in a fixed order."""
-    return table.index_select(0, index.flatten()).unflatten(0, index.shape)
-
-
-def _complex(vectors: Tensor) -> Tensor:
-    return torch.complex(vectors[..., 0], vectors[..., 1])
-
-
-def _real(vectors: Tensor) -> Tensor:
-    return torch.view_as_real(vectors).flatten(-2)
-
-
-def _length(vectors: Tensor) -> Tensor:
-    return (vectors.real.square() + vectors.imag.square() + 1e-8).sqrt()
+def _of(table: Tensor, agents: Tensor) -> Tensor:
+    """``table[..., agents]``, but quicker, and with a gradient that sums in a fixed order."""
+    rows = table.flatten(0, 1)
+    found = rows.gather(1, agents.flatten().expand(len(rows), -1))
+    return found.view(*table.shape[:2], *agents.shape)
 
 
 def _log_mean_length(vectors: Tensor) -> Tensor:
-    return (_length(vectors).sum(1) / max(1, vectors.shape[1]) + 0.003).log() / 2 + 1
+    return (length(vectors).sum(0) / max(1, len(vectors)) + 0.003).log() / 2 + 1
 
 
 def _squashed(vectors: Tensor, limit: float) -> Tensor:
-    return vectors * (limit / (limit + _length(vectors)))
+    return vectors * (limit / (limit + length(vectors)))

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import pad, silu
 
 from pineugode.data import Timing
 from pineugode.models.crowd.config import CrowdConfig
 from pineugode.models.crowd.encoder import Code
+from pineugode.models.crowd.layout import linear
 
 LEAST_SPREAD = 0.005  # m
 _MODE_WIDTH, _JOINT_WIDTH, _PARTS, _CUE = 96, 48, 16, 8
@@ -22,8 +23,29 @@ class Options(NamedTuple):
     logits: Tensor  # [agents, options]
 
 
+class Doubt(NamedTuple):
+    """How unpredictable each walker is, among those of its scene."""
+
+    rank: Tensor  # [agents], with 0 for the least predictable
+    share: Tensor  # [agents]
+    standing: Tensor  # [agents, 5]: the same, as features
+
+    @staticmethod
+    def of(code: Code, spread: Tensor) -> "Doubt":
+        doubt = spread.detach().mean((0, 1)) * torch.where(code.is_whole, 1, 0.01)
+        rank = _rank_in_scene(doubt, code.scene)
+        total, power = scene_sum(doubt, code.scene), scene_sum(doubt.square(), code.scene)
+        share, crowding = doubt / total, (power / total.square()).clamp(min=0.02)
+        standing = [2 * share.sqrt(), 2 * doubt / power.sqrt(), 2 * crowding, -crowding.log()]
+        standing.append(rank.clamp(max=50).to(doubt).log1p())
+        return Doubt(rank, share, torch.stack(standing, 1))
+
+
 class Intents(nn.Module):
-    """Velocities are linear between a few knots, so no path can jump to a lucky end point."""
+    """Velocities are linear between a few knots, so no path can jump to a lucky end point.
+
+    An intent is its velocities at the knots, as [knots, 2, options, agents] in m/s.
+    """
 
     def __init__(self, timing: Timing, config: CrowdConfig) -> None:
         super().__init__()
@@ -50,67 +72,86 @@ class Intents(nn.Module):
                 head.bias.zero_()
 
     def guess(self, code: Code) -> Tensor:
-        """[agents, 1, horizon, 2]: the one velocity that errs least."""
-        change = code.has_moved[:, None] * self.guess_head(code.features)
-        return code.velocity[:, None, None] + self._smooth(code, change)
+        """The one intent that errs least."""
+        change = linear(self.guess_head, code.features.T).view(self.knots, 2, 1, len(code.pace))
+        return code.velocity[:, None].addcmul(code.has_moved * code.pace, change)
 
-    def modes(self, code: Code, guess: Tensor) -> Options:
+    def modes(self, code: Code, guess: Tensor) -> Tensor:
         """Each walker's own alternatives."""
-        logits = self.chance_head(code.features).chunk(2, 1)[0]
-        shift, gain = self.leaning(code.features)[:, None].chunk(2, 2)
-        hidden = silu(torch.addcmul(shift + self.mode_codes[0], gain, self.mode_codes[1]))
-        return Options(guess + self._smooth(code, self.anchors + self.mode_head(hidden)), logits)
+        shift, gain = linear(self.leaning, code.features.T).chunk(2)
+        # shift + first code + gain x second code. As a product, its gradient takes two passes.
+        codes = pad(self.mode_codes.permute(2, 1, 0), (0, 1), value=1).contiguous()
+        hidden = silu(codes.bmm(torch.stack([torch.ones_like(gain), gain, shift], 1)))
+        change = linear(self.mode_head, hidden) + self.anchors.T[..., None]
+        return guess.addcmul(code.pace, change.unflatten(0, (-1, 2)))
 
-    def scenes(self, code: Code, guess: Tensor) -> Options:
-        """Alternatives for each scene as a whole. Its walkers share their logits.
+    def scenes(self, code: Code, guess: Tensor, doubt: Doubt) -> Tensor:
+        """Alternatives for each scene as a whole.
 
         The least predictable walkers get cues of their own, so that they vary independently.
         Companions blend their cues, and so vary together.
         """
-        doubt = self.spread(code).detach().mean((1, 2)) * torch.where(code.is_whole, 1, 0.01)
-        rank = _rank_in_scene(doubt, code.scene)
-        total, power = scene_sum(torch.stack([doubt, doubt.square()], 1), code.scene).T
-        share, crowding = doubt / total, (power / total.square()).clamp(min=0.02)
-        standing = [2 * share.sqrt(), 2 * doubt / power.sqrt(), 2 * crowding, -crowding.log()]
-        standing.append(rank.clamp(max=50).to(doubt).log1p())
-        stance = self.stance(torch.cat([code.features, torch.stack(standing, 1)], 1))
+        stance = linear(self.stance, torch.cat([code.features, doubt.standing], 1).T)
+        size, gain = linear(self.gain, silu(stance))[:, None].split([1, _JOINT_WIDTH])
+        part = doubt.rank % _PARTS
+        parts = (part == torch.arange(_PARTS, device=part.device)[:, None]).to(stance)
+        parts = parts.scatter_add(0, part.take(code.neighbours), code.affinity)
+        parts = parts * (parts * parts).sum(0).rsqrt()
+        # The layer is applied before the cues are blended, while they are few.
+        table = (self.cue.weight @ self.cues.permute(2, 1, 0).flatten(1)).view(-1, _PARTS)
+        bias = self.cue.bias.repeat_interleave(self.cues.shape[1])
+        cues = torch.addmm(bias[:, None], table, parts).unflatten(0, (_JOINT_WIDTH, -1))
+        change = linear(self.joint_head, silu(stance[:, None].addcmul(1 + gain, cues)))
+        return guess.addcmul(2 * code.pace * size.sigmoid(), change.unflatten(0, (-1, 2)))
 
-        parts = nn.functional.one_hot(rank % _PARTS, _PARTS).to(doubt)
-        parts = parts + (code.affinity[..., None] * parts[code.neighbours]).sum(1)
-        cues = torch.einsum("ap,pmc->amc", parts / parts.norm(dim=1, keepdim=True), self.cues)
-        size, gain = self.gain(silu(stance))[:, None].split([1, _JOINT_WIDTH], 2)
-        change = self.joint_head(silu(stance[:, None] + (1 + gain) * self.cue(cues)))
-        votes = share[:, None] * self.chance_head(code.features).chunk(2, 1)[1]
-        velocities = guess + self._smooth(code, 2 * size.sigmoid() * change)
-        return Options(velocities, scene_sum(votes, code.scene))
+    def logits(self, code: Code) -> tuple[Tensor, ...]:
+        """Each [modes, agents]: of a walker's own modes, and its votes for its scene's."""
+        return linear(self.chance_head, code.features.T).chunk(2)
+
+    def options(self, code: Code, guess: Tensor, joint: bool) -> Options:
+        """The modes or, if `joint`, the scenes, whose walkers share their logits."""
+        logits, votes = self.logits(code)
+        if not joint:
+            return Options(self.velocities(self.modes(code, guess)), logits.T.contiguous())
+        doubt = Doubt.of(code, self.spread(code))
+        velocities = self.velocities(self.scenes(code, guess, doubt))
+        return Options(velocities, scene_sum((doubt.share * votes).T.contiguous(), code.scene))
+
+    def velocities(self, intents: Tensor) -> Tensor:
+        """[agents, options, horizon, 2], in m/s."""
+        return _mixed(_between_knots(self.timing.horizon, self.knots), intents).permute(3, 2, 0, 1)
+
+    def paths(self, intents: Tensor) -> Tensor:
+        """[horizon, 2, options, agents]: where they lead from the last position, in m."""
+        weights = _between_knots(self.timing.horizon, self.knots)
+        return _mixed(self.timing.dt * weights.cumsum(0), intents)
 
     def spread(self, code: Code) -> Tensor:
-        """[agents, horizon, 2]: the scales, along and across, of the guess's error, in m.
+        """[horizon, 2, agents]: the scales, along and across, of the guess's error, in m.
 
         The error is a bivariate Student t with `tail` degrees of freedom.
         """
-        times = code.pace.new_tensor(self.timing.forecast_times)[:, None]
-        rates = self.spread_head(code.features).unflatten(1, (-1, 2)).clamp(max=10).exp()
-        return LEAST_SPREAD + 0.1 * code.pace[:, None, None] * times * rates
+        times = code.pace.new_tensor(self.timing.forecast_times)[:, None, None]
+        rates = linear(self.spread_head, code.features.T).clamp(max=10).exp()
+        return LEAST_SPREAD + 0.1 * code.pace * times * rates.unflatten(0, (-1, 2))
 
     @property
     def tail(self) -> Tensor:
         return self.log_tail.exp()
 
-    def _smooth(self, code: Code, at_knots: Tensor) -> Tensor:
-        """From [agents, ...] in units of the pace to [agents, options, horizon, 2] in m/s."""
-        basis = at_knots.new_tensor(_between_knots(self.timing.horizon, self.knots))
-        scaled = code.pace[:, None] * at_knots.flatten(1)
-        return (scaled.unflatten(1, (-1, len(basis))) @ basis).unflatten(2, (-1, 2))
+
+def _mixed(weights: NDArray[np.floating], intents: Tensor) -> Tensor:
+    steps = intents.new_tensor(weights) @ intents.flatten(1)
+    return steps.view(len(weights), *intents.shape[1:])
 
 
 @cache
 def _between_knots(horizon: int, count: int) -> NDArray[np.floating]:
-    """From (x, y) at each knot to (x, y) at each step. Knots lie closest where most is known."""
+    """[horizon, count]: each knot's weight at each step. Knots lie closest where most is known."""
     share = np.linspace(0, 1, count)
     knots = (horizon**share + 1 + (horizon - 1) * share) / 2
     hats = [np.interp(np.arange(1, horizon + 1), knots, hat) for hat in np.eye(count)]
-    return np.kron(hats, np.eye(2))
+    return np.stack(hats, 1)
 
 
 def scene_sum(values: Tensor, scene: Tensor) -> Tensor:

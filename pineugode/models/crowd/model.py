@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from pineugode import ops
 from pineugode.data import CrowdBatch, Timing
 from pineugode.data.history import filled, is_seen
 from pineugode.models.crowd import request
@@ -79,19 +78,22 @@ class CrowdModel(Forecaster):
         segments = None if walls is None else request.walls(self._float64(walls))
         paths = {row: self._float64(path) for row, path in request.rows(plan, known).items()}
         candidates = request.candidates(paths, steps)
-        request.check(samples, coverage, len(exact) * (candidates or 1), len(wanted), steps)
+        request.check(samples, coverage, len(exact), candidates or 1, len(wanted), steps)
 
         def predict() -> Forecast:
-            origin = filled(exact[known])[:, -1].mean(0).nan_to_num()
-            batch = CrowdBatch(self._local(exact[known], origin), [int(known.sum())])
+            past = exact[known]
+            origin = filled(past)[:, -1].mean(0).nan_to_num()
+            batch = CrowdBatch(self._local(past, origin), [len(past)])
             code, worlds, chances = self._worlds(batch, samples, joint)
             worlds = _with_strangers_still(worlds, code, batch)
             local = {int(known[:row].sum()): self._local(x, origin) for row, x in paths.items()}
             plans = request.plans(local, candidates or 1, code.position, steps, self.dt)
             near = None if segments is None else self._local(segments, origin)
             rolled = futures(self.dynamics, self._guess, batch, code, worlds, steps, near, plans)
-            start = code.position[:, None].expand(*rolled.shape[:2], -1, -1, -1)
-            positions = origin + self._at_times(torch.cat([start, rolled], 3), wanted, 3)
+            if times is not None:
+                start = code.position[:, None].expand(*rolled.shape[:2], -1, -1, -1)
+                rolled = self._at_times(torch.cat([start, rolled], 3), wanted, 3)
+            positions = origin + rolled
             shape = self._ellipses(code, self._spread_at(code, wanted, plans), coverage)
             return Forecast(
                 _for_all(positions[:, -samples:], 2, known, candidates),
@@ -114,10 +116,11 @@ class CrowdModel(Forecaster):
     def _worlds(self, batch: CrowdBatch, samples: int, joint: bool) -> tuple[Code, Worlds, Tensor]:
         """The guess, then the samples if there are several; their chances as [samples, agents]."""
         code = self.encoder(batch)
-        guess = self.intents.guess(code)
+        intent = self.intents.guess(code)
+        guess = self.intents.velocities(intent)
         if samples == 1:
             return code, Worlds.of(code, guess, [Role.GUESS]), guess.new_ones(1, len(guess))
-        options = (self.intents.scenes if joint else self.intents.modes)(code, guess)
+        options = self.intents.options(code, intent, joint)
         velocities, chances = resampled(options, samples, code.scene if joint else None)
         roles = [Role.GUESS] + [Role.JOINT if joint else Role.MODE] * samples
         return code, Worlds.of(code, torch.cat([guess, velocities], 1), roles), chances.T
@@ -125,31 +128,38 @@ class CrowdModel(Forecaster):
     def _spread_at(self, code: Code, times: list[float], plans: Plans | None) -> Tensor:
         """It is least at time 0 and on a plan, and past the horizon it grows with the time."""
         end = self.timing.forecast_times[-1]
-        spread = nn.functional.pad(self.intents.spread(code), (0, 0, 1, 0), value=LEAST_SPREAD)
-        growth = spread.new_tensor([max(1, time / end) for time in times])[:, None]
-        spread = growth * self._at_times(spread, [min(time, end) for time in times], 1)
-        return (
-            spread.masked_fill(plans.is_planned[:, None, None], LEAST_SPREAD) if plans else spread
-        )
+        spread = self.intents.spread(code)
+        if times != self.timing.forecast_times:
+            spread = nn.functional.pad(spread, (0, 0, 0, 0, 1, 0), value=LEAST_SPREAD)
+            growth = spread.new_tensor([max(1, time / end) for time in times])[:, None, None]
+            spread = growth * self._at_times(spread, [min(time, end) for time in times], 0)
+        return spread.masked_fill(plans.is_planned, LEAST_SPREAD) if plans else spread
 
     def _ellipses(self, code: Code, spread: Tensor, coverage: float) -> Tensor:
         """`Region.shape`, from the quantile of a bivariate Student t."""
         tail = self.intents.tail
-        radius = (tail * ((1 - coverage) ** (-2 / tail) - 1)).sqrt()
-        axes = ops.into_frame(torch.diag_embed(radius * spread), -code.heading[:, None, None])
-        return (axes[..., :, None] * axes[..., None, :]).sum(-3)
+        along, across = (tail * ((1 - coverage) ** (-2 / tail) - 1) * spread * spread).unbind(1)
+        cos, sin = code.heading.cos(), code.heading.sin()
+        xx, yy = cos * cos * along + sin * sin * across, sin * sin * along + cos * cos * across
+        xy = cos * sin * (along - across)
+        return torch.stack([xx.T, xy.T, xy.T, yy.T], 2).unflatten(2, (2, 2))
 
 
 def _with_strangers_still(worlds: Worlds, code: Code, batch: CrowdBatch) -> Worlds:
     """One seen once is guessed to go with the flow. If nobody near shows a flow, it stays."""
+    if code.is_whole.all():
+        return worlds
     is_new = is_seen(batch.history).sum(1) == 1
-    stays = (worlds.roles == Role.GUESS) & is_new & is_new[code.neighbours].all(1)
+    stays = (worlds.roles == Role.GUESS) & is_new & is_new[code.neighbours].all(0)
     return worlds.with_plan(stays, torch.zeros_like(worlds.guides))
 
 
 def _for_all(array: Tensor, axis: int, known: Tensor, candidates: int | None) -> Tensor:
     """NaN for the agents that are not `known`, along `axis`; a first axis only for `candidates`."""
     sizes = [candidates or 1, *array.shape[1:axis], len(known), *array.shape[axis + 1 :]]
-    whole = array.new_full(sizes, torch.nan)
-    whole.movedim(axis, 0)[known] = array.movedim(axis, 0)
+    if array.shape[axis] == len(known):
+        whole = array.expand(sizes).clone(memory_format=torch.contiguous_format)
+    else:
+        whole = array.new_full(sizes, torch.nan)
+        whole.movedim(axis, 0)[known] = array.movedim(axis, 0)
     return whole if candidates else whole[0]

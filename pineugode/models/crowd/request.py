@@ -10,21 +10,23 @@ from torch import Tensor
 from pineugode.models.crowd.futures import Plans
 from pineugode.ops._checks import expect_dimensions
 
-MAX_SAMPLES, MAX_STEPS, MAX_POSITIONS = 10_000, 10_000, 50_000_000
+MAX_SAMPLES, MAX_STEPS = 10_000, 10_000
+# Only a call that passes both is refused, so a scene of any size can be forecast.
+MAX_POSITIONS, MAX_POSITIONS_EACH = 50_000_000, 1_000
 
 
-def check(samples: Any, coverage: float, paths: int, times: int, steps: int) -> None:
-    """`paths` is how many each sample has."""
+def check(samples: Any, coverage: float, agents: int, plans: int, times: int, steps: int) -> None:
     if not isinstance(samples, Integral) or not 1 <= int(samples) <= MAX_SAMPLES:
         raise ValueError(f"samples must be a whole number, 1 to {MAX_SAMPLES:,}, not {samples!r}")
     if not 0 < coverage < 1:
         raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage}")
     if steps > MAX_STEPS:
         raise ValueError(f"times reach {steps:,} steps ahead, and the limit is {MAX_STEPS:,}")
-    if (positions := int(samples) * paths * max(times, steps)) > MAX_POSITIONS:
+    most = max(MAX_POSITIONS, MAX_POSITIONS_EACH * agents)
+    if (positions := plans * int(samples) * agents * max(times, steps)) > most:
         raise ValueError(
             f"plans x samples x agents x times is {positions:,}, and the limit is "
-            f"{MAX_POSITIONS:,}; ask for fewer at a time"
+            f"{most:,}; ask for fewer at a time"
         )
 
 
