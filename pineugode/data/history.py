@@ -1,5 +1,7 @@
 """What every model reads off observed positions, [..., steps, dimensions] with NaN for unseen."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 
@@ -7,7 +9,8 @@ from pineugode.data.tracks import Timing
 
 
 def is_seen(positions: Tensor) -> Tensor:
-    return ~positions.isnan().any(-1)
+    # A reduction over so short an axis would be slower.
+    return ~reduce(torch.logical_or, positions.isnan().unbind(-1))
 
 
 def filled(history: Tensor) -> Tensor:

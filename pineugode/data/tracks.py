@@ -61,6 +61,7 @@ class Tracks:
         order = order[~np.isnan(position[order]).any(1)]
         self.agent, self.step, self.position = agent[order], step[order], position[order]
         self._rank = np.unique(self.agent, return_inverse=True)[1]
+        self._first_rows = np.cumsum([0, *np.bincount(self._rank)])
         first, last = (step.min(), step.max()) if len(step) else (0, 0)
         self._keys = self._rank * (last - first + 1) + (self.step - first)
         if len(repeated := np.flatnonzero(np.diff(self._keys) == 0)):
@@ -99,6 +100,13 @@ class Tracks:
     def around(self, rows: Integers, offsets: Integers) -> Floats:
         """[*rows.shape, offsets, dimensions]: where each row's agent was then, or NaN."""
         wanted = self._keys[rows][..., None] + offsets
-        found = np.searchsorted(self._keys, wanted).clip(max=len(self) - 1)
-        seen = (self._keys[found] == wanted) & (self._rank[found] == self._rank[rows][..., None])
-        return np.where(seen[..., None], self.position[found], np.nan)
+        rank = self._rank[rows][..., None]
+        first, end = self._first_rows[rank], self._first_rows[rank + 1]
+        # Only where a track has gaps do its rows not simply count its steps.
+        found = (rows[..., None] + offsets).clip(first, end - 1)
+        is_inside = (self._keys[first] <= wanted) & (wanted <= self._keys[end - 1])
+        is_amiss = is_inside & (self._keys.take(found) != wanted)
+        found[is_amiss] = np.searchsorted(self._keys, wanted[is_amiss])
+        positions = self.position.take(found, 0).astype(np.float64, copy=False)
+        positions[self._keys.take(found) != wanted] = np.nan
+        return positions

@@ -42,6 +42,19 @@ def law_optimiser(law: Law) -> Optimizer:
     return torch.optim.Adam(groups, fused=True)
 
 
+def clip(groups: list[list[nn.Parameter]]) -> bool:
+    """Limit each group's gradient to a norm of 1. Return whether all of them are finite."""
+    gradients = [[p.grad for p in group if p.grad is not None] for group in groups]
+    gradients = [own for own in gradients if own]
+    norms = torch.stack(
+        [torch.stack(torch._foreach_norm(own)).norm() for own in gradients]
+    ).tolist()
+    for own, norm in zip(gradients, norms, strict=True):
+        if norm > 1:
+            torch._foreach_div_(own, norm)
+    return math.isfinite(sum(norms))
+
+
 def take_step(optimisers: list[Optimizer], step: int, steps: int) -> None:
     """A linear warm-up over a tenth of the run, under a cosine decay.
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from pineugode.data import Batch, CrowdBatch, PlatoonWindows, Timing, Windows
+from pineugode.data import Batch, CrowdBatch, PlatoonBatch, PlatoonWindows, Timing, Windows
 from pineugode.training import crowd_draws, platoon_draws
 
 
@@ -16,6 +16,12 @@ def augmented(batch: Batch, truth: Tensor, timing: Timing) -> tuple[Batch, Tenso
     if isinstance(batch, CrowdBatch):
         return crowd_draws.augmented(batch, truth)
     return platoon_draws.augmented(batch, truth, timing)
+
+
+def moved(batch: Batch, device: str) -> Batch:
+    if isinstance(batch, CrowdBatch):
+        return CrowdBatch(batch.history.to(device), batch.sizes)
+    return PlatoonBatch(batch.history.to(device), batch.leader.to(device))
 
 
 def collocation_near(batch: Batch, timing: Timing) -> Batch:

@@ -2,14 +2,13 @@
 
 import torch
 from torch import Tensor
-from torch.nn.utils import clip_grad_norm_
 
 from pineugode.data import Batch, Windows
 from pineugode.models import Forecaster
 from pineugode.physics import Law
 from pineugode.physics.fitting import forecast_loss
-from pineugode.training.optimisers import law_optimiser, network_optimisers, take_step
-from pineugode.training.sampling import augmented, collocation_near, to_draw_from
+from pineugode.training.optimisers import clip, law_optimiser, network_optimisers, take_step
+from pineugode.training.sampling import augmented, collocation_near, moved, to_draw_from
 from pineugode.training.settings import Settings
 
 # As shares of the run. Until the first, the law only listens: it knows no more than the network.
@@ -22,19 +21,18 @@ class Stepper:
     def __init__(self, model: Forecaster, training: Windows, settings: Settings) -> None:
         self.model, self.settings = model.to(settings.device).train(), settings
         self.pool = to_draw_from(training)
-        model.adapt(self._draw(1024)[0])
+        model.adapt(moved(self._draw(1024)[0], settings.device))
         self.network = [p for name, p in model.named_parameters() if not name.startswith("law.")]
         self._optimisers = [law_optimiser(model.law), *network_optimisers(model, settings)]
 
     def take(self, step: int) -> Tensor | None:
         """Both losses' values, or None if the gradient was not finite and nothing has moved."""
-        self.model.zero_grad()
+        law = list(self.model.law.parameters())
+        for parameter in (*self.network, *law):
+            parameter.grad = None
         loss, parts = self.loss(step)
         loss.backward()
-        norm = clip_grad_norm_(self.network, 1.0) + clip_grad_norm_(
-            self.model.law.parameters(), 1.0
-        )
-        if not norm.isfinite():
+        if not clip([self.network, law]):
             return None
         take_step(self._optimisers, step - 1, self.settings.steps)
         return parts
@@ -44,18 +42,22 @@ class Stepper:
 
     def loss(self, step: int) -> tuple[Tensor, Tensor]:
         """What to differentiate, and the values of the observation loss and the physics loss."""
-        model, settings = self.model, self.settings
+        model, settings, device = self.model, self.settings, self.settings.device
         batch, truth = self._draw(settings.batch)
-        labelled = augmented(batch, truth, model.timing) if settings.augment else (batch, truth)
+        given, wanted = (
+            augmented(batch, truth, model.timing) if settings.augment else (batch, truth)
+        )
         done = step / settings.steps
-        observation = model.loss(*labelled, done)
+        observation = model.loss(moved(given, device), wanted.to(device), done)
         loss = settings.alpha * observation
         if not model.config.physics or (settings.steps - step) % settings.physics_every:
             return loss, torch.stack([observation, torch.nan * observation]).detach()
         if settings.gamma:
-            loss = loss + settings.gamma * forecast_loss(model.law(batch), truth)
+            by_law = model.law(moved(batch, device))
+            loss = loss + settings.gamma * forecast_loss(by_law, truth.to(device))
 
         unlabelled = collocation_near(self._draw(settings.collocation)[0], model.timing)
+        unlabelled = moved(unlabelled, device)
         ramp = min(max((done - PHYSICS_STARTS) / (PHYSICS_IS_FULL - PHYSICS_STARTS), 0), 1)
         beta = ramp * settings.beta * settings.physics_every
         with torch.set_grad_enabled(beta > 0):
@@ -66,5 +68,5 @@ class Stepper:
         return loss + physics, torch.stack([observation, physics]).detach()
 
     def _draw(self, count: int) -> tuple[Batch, Tensor]:
-        windows = torch.randint(len(self.pool), (count,)).numpy()
-        return self.pool.batch(windows, self.settings.device)
+        """On the host, where the many small steps that change a batch cost least."""
+        return self.pool.batch(torch.randint(len(self.pool), (count,)).numpy())

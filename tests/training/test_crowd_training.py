@@ -8,6 +8,7 @@ from pineugode.models import CrowdModel
 from pineugode.training import Settings, crowd_draws, fit
 from pineugode.training.forms import SMALL_CROWD
 from pineugode.training.muon import Muon
+from pineugode.training.optimisers import clip
 
 TIMING = Timing(0.4, 4, 6)
 
@@ -24,6 +25,31 @@ def test_muon_steps_as_torchs_own_does():
         for optimiser in optimisers:
             optimiser.step()
     assert (ours - theirs).norm() < 0.05 * (theirs - 0.98**4).norm()
+
+
+def test_muon_steps_each_matrix_as_if_it_were_alone():
+    torch.manual_seed(0)
+    shapes = [(20, 50), (64, 30), (32, 32), (17, 64), (130, 150), (192, 140)]
+    matrices = [torch.zeros(shape, requires_grad=True) for shape in shapes]
+    for scale, matrix in enumerate(matrices):
+        matrix.grad = 10.0**-scale * torch.randn(matrix.shape)
+    Muon(matrices, 1.0, 0.0).step()
+    for matrix in matrices:
+        left, values, right = torch.linalg.svd(matrix.grad.double(), full_matrices=False)
+        values = values / values.norm()
+        for _ in range(5):
+            values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+        expected = -0.2 * max(matrix.shape) ** 0.5 * left * values @ right
+        torch.testing.assert_close(matrix.detach(), expected.float(), atol=1e-4, rtol=0)
+
+
+def test_each_group_is_clipped_by_its_own_norm():
+    first, second, small, unused = (torch.zeros(1, requires_grad=True) for _ in range(4))
+    first.grad, second.grad, small.grad = (torch.tensor([x]) for x in (3.0, 4.0, 0.5))
+    assert clip([[first, second, unused], [small], [unused]])
+    assert [x.grad.item() for x in (first, second, small)] == pytest.approx([0.6, 0.8, 0.5])
+    small.grad += torch.inf
+    assert not clip([[first], [small]])
 
 
 def at_a_fork(count, seed):
