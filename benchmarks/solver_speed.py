@@ -1,136 +1,123 @@
-"""Time each fused rollout beside torchdiffeq, torch.compile and JAX, after checking they agree."""
+"""Time each fused rollout beside its peers, after checking that they agree. See docs/speed.md."""
 
 import argparse
+import importlib.metadata
 import json
-import statistics
+import re
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from solvers.peers import PEERS, Problem, Runner, torch_runner, why_missing
-from solvers.workloads import WORKLOADS, Array, Workload
-from torch import Tensor
+from solvers.ceilings import measure_ceilings
+from solvers.comparison import Row, compare, isolated, keep_caches_in
+from solvers.forms import PEERS, REFERENCE_ONLY, why_missing
+from solvers.timing import medians_ms
+from solvers.workloads import DEFAULT_WORKLOADS, WORKLOADS, default_sizes
 
-from pineugode import ops
+__all__ = ["main", "medians_ms"]
 
-ROUNDS, SECONDS_PER_ROUND = 5, 0.2
-
-
-def sample_ms(call: Callable[[], object], device: str) -> list[float]:
-    def once() -> float:
-        start = time.perf_counter()
-        call()
-        if device == "cuda":
-            torch.cuda.synchronize()
-        return 1e3 * (time.perf_counter() - start)
-
-    time.sleep(0.05)  # Lets the previous library's threads stop spinning.
-    once()
-    samples, end = [], time.perf_counter() + SECONDS_PER_ROUND
-    while time.perf_counter() < end:
-        samples.append(once())
-    return samples
+README_CHART = Path(__file__).resolve().parents[1] / "docs" / "speed.png"
 
 
-def medians_ms(calls: Sequence[Callable[[], object]], device: str) -> list[float]:
-    """The calls take turns, so that a busy spell on the machine slows them all alike."""
-    rounds = [[sample_ms(call, device) for call in calls] for _ in range(ROUNDS)]
-    return [statistics.median(chain(*samples)) for samples in zip(*rounds, strict=True)]
+def size(text: str) -> str:
+    if not re.fullmatch(r"[1-9]\d*(x[1-9]\d*)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 32 or 20x57")
+    return text
 
 
-def fastest_ms(runners: dict[str, list[Runner]], gradients: bool, device: str) -> dict[str, float]:
-    """For each library, the time of its fastest form."""
-    forms = [(name, runner) for name, own in runners.items() for runner in own]
-    calls = [runner.gradients if gradients else runner.forward for _, runner in forms]
-    times = list(zip(forms, medians_ms(calls, device), strict=True))
-    return {name: round(min(ms for (own, _), ms in times if own == name), 4) for name in runners}
-
-
-def to_torch(array: Array, device: str) -> Tensor:
-    return array if isinstance(array, Tensor) else torch.tensor(np.asarray(array), device=device)
-
-
-def measure(workload: Workload, peers: list[str], device: str) -> list[dict[str, Any]]:
-    inputs = [x.to(device).requires_grad_() for x in workload.inputs]
-    (route,) = ops.explain(workload.ours, *inputs)
-    if route.backend != device:
-        sys.exit(f"{route.op} does not run fused: {route.reason}")
-    cotangent = torch.randn_like(workload.ours(*inputs))
-    ours = torch_runner(lambda: [workload.ours(*inputs)], inputs, [cotangent])
-    expected = [*ours.forward(), *ours.gradients()]
-
-    def leaf(x: Tensor) -> Tensor:
-        return x.detach().contiguous().requires_grad_()
-
-    views = Problem(*workload.to_peer(*inputs), cotangent=())
-    path = [x.new_zeros(len(workload.times), *x.shape).requires_grad_() for x in views.state]
-    problem = Problem(
-        tuple(map(leaf, views.state)),
-        None if views.leader is None else leaf(views.leader),
-        tuple(map(leaf, views.parameters)),
-        [x.contiguous() for x in torch.autograd.grad(workload.from_peer(path), path, cotangent)],
-    )
-
-    def check(peer: str, runner: Runner) -> None:
-        result = workload.from_peer([to_torch(x, device) for x in runner.forward()])
-        grads = [to_torch(x, device) for x in runner.gradients()]
-        found = [result, *torch.autograd.grad(views.inputs, inputs, grads, retain_graph=True)]
-        error = max(float((a - b).norm() / b.norm()) for a, b in zip(found, expected, strict=True))
-        if not error < runner.tolerance:
-            sys.exit(f"{peer} differs from us by {error:.1e} on {workload.name}")
-
-    runners = {peer: list(PEERS[peer](workload, problem)) for peer in peers}
-    for peer, forms in runners.items():
-        for runner in forms:
-            check(peer, runner)
-    rows = []
-    for gradients in (False, True):
-        times = fastest_ms({"ours": [ours], **runners}, gradients, device)
-        row = {"workload": workload.name, "size": workload.size, "device": device}
-        rows.append({**row, "gradients": gradients, "ms": times.pop("ours"), "peers_ms": times})
-    return rows
-
-
-def print_row(row: dict[str, Any]) -> None:
-    peers = row["peers_ms"].values()
-    lead = f"{min(peers) / row['ms']:9.1f}x" if peers else ""
-    times = "".join(f"{ms:15.3f}" for ms in (row["ms"], *peers))
-    what = "gradients" if row["gradients"] else "forward"
-    print(f"{row['workload']:16}{row['size']:18}{what:10}{times}{lead}", flush=True)
-
-
-def main() -> None:
+def parsed(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--batch", type=int, default=32, help="scenes or platoons (default: 32)")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows here")
-    args = parser.parse_args()
+    add = parser.add_argument
+    add("--workloads", nargs="+", choices=WORKLOADS, default=DEFAULT_WORKLOADS)
+    add("--sizes", nargs="+", type=size, help="scenes, SCENESxAGENTS, or the large crowd's agents")
+    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="name none for ours alone")
+    add("--device", choices=["cpu", "cuda"], default="cpu")
+    add("--seconds", type=float, default=1.0, help="of samples for each time (default: 1)")
+    add("--cache", type=Path, metavar="FOLDER", help="keep compiled code between runs")
+    add("--json", type=Path, metavar="FILE", help="also write the results here")
+    add("--chart", type=Path, metavar="FILE", help="the default run draws docs/speed.png")
+    add("--redraw", type=Path, metavar="JSON", help="only draw the chart of an earlier run")
+    args = parser.parse_args(arguments)
+    if "large-crowd" in args.workloads and any("x" in text for text in args.sizes or []):
+        parser.error("the large crowd's size is its number of agents; choose --workloads")
+    if args.device == "cuda" and not torch.cuda.is_available():
+        parser.error("torch finds no CUDA device")
+    if not args.seconds > 0:
+        parser.error("--seconds must be positive")
+    for file in (args.json, args.chart):
+        if file and not file.parent.is_dir():
+            parser.error(f"there is no folder {file.parent}")
+    choices = ("workloads", "sizes", "peers", "device", "cache")
+    if args.redraw or all(getattr(args, name) == parser.get_default(name) for name in choices):
+        args.chart = args.chart or README_CHART
+    return args
 
-    peers = []
-    for peer in args.peers:
-        if reason := why_missing(peer, args.device):
-            print(f"Skipping {peer}: {reason}")
-        else:
-            peers.append(peer)
-    print(
-        f"Median ms on {args.device}, torch {torch.__version__}, {torch.get_num_threads()} threads"
-    )
-    print(" " * 44 + "".join(f"{name:>15}" for name in ("pineugode", *peers)) + f"{'lead':>10}")
-    rows = []
+
+def print_row(row: Row) -> None:
+    title = f"{row['workload']}, {row['size']}, {'gradients' if row['gradients'] else 'forward'}"
+    lead = f"lead {row['lead']:.2f}x, " if row["lead"] else ""
+    print(f"\n{title}: {lead}{row['ceiling_share']:.1%} of the {row['ceiling']} ceiling")
+    for name, result in row["details"].items():
+        memory = "" if result["peak_mb"] is None else f"{result['peak_mb']:.1f} MB"
+        note = (
+            "another model, scaled from a few steps" if name == REFERENCE_ONLY else result["form"]
+        )
+        times = f"{result['ms']:12.3f} ms   first {result['first_ms']:8.0f} ms"
+        print(f"  {name:14}{times}{memory:>12}   {note}".rstrip())
+    for verdict in ("skipped", "disagreeing"):
+        for name, reason in row[verdict].items():
+            print(f"  {verdict}: {name}: {reason}")
+    sys.stdout.flush()
+
+
+def versions() -> dict[str, str]:
+    wanted = ("torch", "torchdiffeq", "jax", "warp-lang", "jupedsim")
+    return {
+        own.name: own.version for own in importlib.metadata.distributions() if own.name in wanted
+    }
+
+
+def run(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    start = time.perf_counter()
+    missing = {peer: reason for peer in args.peers if (reason := why_missing(peer, args.device))}
+    for peer, reason in missing.items():
+        print(f"Skipping {peer}: {reason}")
+    peers = [peer for peer in args.peers if peer not in missing]
+    keep_caches_in(args.cache or folder)
+    machine = isolated(args.device, measure_ceilings, args.device)
+    print("{name}, {threads} threads: {gflop_per_s} GFLOP/s, {gb_per_s} GB/s".format(**machine))
+
+    report = {"machine": machine, "versions": versions(), "skipped": missing, "rows": []}
     for name in args.workloads:
-        torch.manual_seed(0)
-        for row in measure(WORKLOADS[name](args.batch), peers, args.device):
-            print_row(row)
-            rows.append(row)
-    if args.json:
-        args.json.write_text(json.dumps({"rows": rows}, indent=1) + "\n")
+        for text in args.sizes or default_sizes(name, args.device):
+            workload = WORKLOADS[name](text)
+            for row in compare(workload, peers, args.device, machine, folder, args.seconds):
+                print_row(row)
+                report["rows"].append(row)
+                report["seconds"] = round(time.perf_counter() - start)
+                if args.json:  # At every row, so that an interrupted run leaves what it has.
+                    args.json.write_text(json.dumps(report, indent=1) + "\n")
+    print(f"\nTook {report['seconds']} s")
+    return report
+
+
+def main(arguments: list[str] | None = None) -> None:
+    args = parsed(arguments)
+    if args.redraw:
+        report = json.loads(args.redraw.read_text())
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            report = run(args, Path(folder))
+    if any(row.get("disagreeing") for row in report["rows"]):
+        sys.exit("A peer disagrees with us, so the leads cannot be trusted.")
+    if args.chart:
+        from solvers.chart import draw  # Here, because every trial imports this file.
+
+        draw(report, args.chart)
+        print(f"Drew {args.chart}")
 
 
 if __name__ == "__main__":

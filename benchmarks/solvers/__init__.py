@@ -1,1 +1,1 @@
-"""The workloads of solver_speed.py, and the peers that run them."""
+"""The parts of solver_speed.py. docs/speed.md describes the method."""

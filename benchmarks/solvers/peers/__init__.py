@@ -1,0 +1,1 @@
+"""The libraries that are timed. Each module turns a workload and a form into a `Runner`."""
