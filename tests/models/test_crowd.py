@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from pineugode.data import CrowdBatch, Timing
 from pineugode.models import CrowdConfig, CrowdModel
-from pineugode.models.crowd import encoder, request
+from pineugode.models.crowd import encoder, layout, request
 from pineugode.models.crowd.intents import Options
 from pineugode.models.crowd.loss import _Distance
 from pineugode.models.crowd.neighbours import nearest
@@ -86,11 +86,13 @@ def test_nearest_neighbours_are_those_of_a_full_search():
     assert_array_equal(np.take_along_axis(apart, found, 1), expected)
 
 
-def test_a_crowd_that_is_encoded_in_parts_is_forecast_alike(crowd, monkeypatch):
+@pytest.mark.parametrize("joint", [False, True])
+def test_a_crowd_that_is_taken_in_parts_is_forecast_alike(crowd, monkeypatch, joint):
     model, history = crowd
-    expected = model.forecast(history, 20, joint=True).positions
-    monkeypatch.setattr(encoder, "_AGENTS_AT_ONCE", 3)
-    assert_allclose(model.forecast(history, 20, joint=True).positions, expected, atol=1e-4)
+    expected = model.forecast(history, 20, joint=joint).positions
+    for module in (encoder, layout):
+        monkeypatch.setattr(module, "AGENTS_AT_ONCE", 3)
+    assert_allclose(model.forecast(history, 20, joint=joint).positions, expected, atol=1e-4)
 
 
 def test_no_scene_is_refused_for_its_size_alone():

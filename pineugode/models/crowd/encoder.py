@@ -9,7 +9,7 @@ from torch.nn.functional import silu
 from pineugode.data import CrowdBatch, Timing
 from pineugode.data.history import filled, is_seen, last_velocity
 from pineugode.models.crowd.config import CrowdConfig
-from pineugode.models.crowd.layout import into_frame, length, linear
+from pineugode.models.crowd.layout import AGENTS_AT_ONCE, into_frame, length, linear
 from pineugode.models.crowd.neighbours import nearest
 from pineugode.ops._fallback.scenes import scene_of_each
 
@@ -17,8 +17,6 @@ from pineugode.ops._fallback.scenes import scene_of_each
 HEADING_DISTANCE = 0.15
 REACH = 12.0  # m
 _HEADS, _PAIR_FEATURES = 4, 22
-# So many agents' hidden layers stay in the cache, however large the crowd.
-_AGENTS_AT_ONCE = 2048
 
 
 class Code(NamedTuple):
@@ -83,7 +81,7 @@ class Encoder(nn.Module):
         track, last = history.permute(1, 2, 0).contiguous(), last_velocity(history, self.timing).T
         world_velocities = track.diff(dim=0) / self.timing.dt
         inputs, pace, roughness = _own_features(into_frame(world_velocities, heading), seen)
-        own = [self.own_block(self.own(x.T), dropout) for x in inputs.split(_AGENTS_AT_ONCE, 1)]
+        own = [self.own_block(self.own(x.T), dropout) for x in inputs.split(AGENTS_AT_ONCE, 1)]
         receivers, senders = zip(*(self.ends(x).chunk(2, 1) for x in own), strict=True)
         sender = torch.cat(senders)
 
@@ -93,7 +91,7 @@ class Encoder(nn.Module):
         motion = torch.stack([track[-1], track[0], last, world_velocities.mean(0), turn, quality])
         outputs, affinities = [], []
         for part, (features, receiver) in enumerate(zip(own, receivers, strict=True)):
-            rows = slice(part * _AGENTS_AT_ONCE, (part + 1) * _AGENTS_AT_ONCE)
+            rows = slice(part * AGENTS_AT_ONCE, (part + 1) * AGENTS_AT_ONCE)
             near = others[:, rows]
             pairs = _pair_features(motion[..., rows], _of(motion, near), heading[rows])
             theirs = sender.index_select(0, near.flatten())

@@ -12,7 +12,7 @@ from torch.nn.functional import pad, silu
 from pineugode.data import Timing
 from pineugode.models.crowd.config import CrowdConfig
 from pineugode.models.crowd.encoder import Code
-from pineugode.models.crowd.layout import linear
+from pineugode.models.crowd.layout import in_parts, linear
 
 LEAST_SPREAD = 0.005  # m
 _MODE_WIDTH, _JOINT_WIDTH, _PARTS, _CUE = 96, 48, 16, 8
@@ -78,11 +78,15 @@ class Intents(nn.Module):
 
     def modes(self, code: Code, guess: Tensor) -> Tensor:
         """Each walker's own alternatives."""
-        shift, gain = linear(self.leaning, code.features.T).chunk(2)
-        # shift + first code + gain x second code. As a product, its gradient takes two passes.
         codes = pad(self.mode_codes.permute(2, 1, 0), (0, 1), value=1).contiguous()
-        hidden = silu(codes.bmm(torch.stack([torch.ones_like(gain), gain, shift], 1)))
-        change = linear(self.mode_head, hidden) + self.anchors.T[..., None]
+
+        def head(features: Tensor) -> Tensor:
+            shift, gain = linear(self.leaning, features).chunk(2)
+            # First code + gain x second code + shift, as a product for its quicker gradient.
+            hidden = codes.bmm(torch.stack([torch.ones_like(gain), gain, shift], 1))
+            return linear(self.mode_head, silu(hidden))
+
+        change = in_parts(head, code.features.T) + self.anchors.T[..., None]
         return guess.addcmul(code.pace, change.unflatten(0, (-1, 2)))
 
     def scenes(self, code: Code, guess: Tensor, doubt: Doubt) -> Tensor:
@@ -100,8 +104,12 @@ class Intents(nn.Module):
         # The layer is applied before the cues are blended, while they are few.
         table = (self.cue.weight @ self.cues.permute(2, 1, 0).flatten(1)).view(-1, _PARTS)
         bias = self.cue.bias.repeat_interleave(self.cues.shape[1])
-        cues = torch.addmm(bias[:, None], table, parts).unflatten(0, (_JOINT_WIDTH, -1))
-        change = linear(self.joint_head, silu(stance[:, None].addcmul(1 + gain, cues)))
+
+        def head(stance: Tensor, gain: Tensor, parts: Tensor) -> Tensor:
+            cues = torch.addmm(bias[:, None], table, parts).unflatten(0, (_JOINT_WIDTH, -1))
+            return linear(self.joint_head, silu(stance[:, None].addcmul(1 + gain, cues)))
+
+        change = in_parts(head, stance, gain, parts)
         return guess.addcmul(2 * code.pace * size.sigmoid(), change.unflatten(0, (-1, 2)))
 
     def logits(self, code: Code) -> tuple[Tensor, ...]:

@@ -3,8 +3,21 @@
 Torch's loops vectorise along the last axis only, and are many times slower if that is short.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
+
+# So many agents' hidden layers stay in the cache, however large the crowd.
+AGENTS_AT_ONCE = 2048
+
+
+def in_parts(function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+    """``function(*inputs)``, if that treats each agent by itself."""
+    if inputs[0].shape[-1] <= AGENTS_AT_ONCE:
+        return function(*inputs)
+    parts = zip(*(x.split(AGENTS_AT_ONCE, -1) for x in inputs), strict=True)
+    return torch.cat([function(*part) for part in parts], -1)
 
 
 def linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
