@@ -58,20 +58,26 @@ def forms(library: str, workload: Workload, device: str, gradients: bool) -> lis
 
 
 def _torchdiffeq(workload: Workload, on_gpu: bool, gradients: bool) -> list[dict[str, Any]]:
+    if on_gpu:
+        return [{}, {"dense": True}] if workload.name.startswith("graph") else [{}]
     if workload.name == "neural-platoon" and gradients:
         return [{"layers": "columns"}]
-    return [{}, {"dense": True}] if on_gpu and workload.name.startswith("graph") else [{}]
+    return [{"block": 128}] if workload.name == "social-force" and gradients else [{}]
 
 
 def _compiled(workload: Workload, on_gpu: bool, gradients: bool) -> list[dict[str, Any]]:
     if workload.name == "idm":
         return [{"steps": 10, "options": {} if on_gpu else {"cpp_wrapper": True}}]
     if workload.name == "neural-platoon":
-        return [{"steps": 1, "layers": "fuses"}]
+        # Long graphs spare Python's overhead, which only a small batch on a CPU notices.
+        is_small = len(workload.sizes) <= 128 and not on_gpu
+        return [{"steps": 5} if is_small else {"steps": 1, "layers": "fuses"}]
     if workload.name == "social-force":
-        return [{"steps": 1}]
-    dense = [{"steps": 0, "dense": True, "fused_edge": True}] if on_gpu else []
-    return [{"steps": 0, "fused_edge": True}, *dense]
+        return [{"steps": 1} if on_gpu else {"steps": 1, "block": 64}]
+    if on_gpu:
+        return [{"steps": 0, "fused_edge": True, "dense": dense} for dense in (False, True)]
+    # Threads would make its sums over edges atomic, which doubles the time.
+    return [{"steps": 0, "fused_edge": not gradients, "options": {"cpp.threads": 1}}]
 
 
 def _jax_on_cpu(workload: Workload, on_gpu: bool, gradients: bool) -> list[dict[str, Any]]:
@@ -92,12 +98,14 @@ def _jax_on_cpu(workload: Workload, on_gpu: bool, gradients: bool) -> list[dict[
 
 def _jax_on_gpu(workload: Workload, on_gpu: bool, gradients: bool) -> list[dict[str, Any]]:
     remats = [{}, {"remat": ["field", "round"]}] if gradients else [{}]
+    graphs = {"flags": XLA_FLAGS["CUDA graphs"]}
     if workload.name.startswith("graph"):
-        layouts = [{"fused_edge": True}, {"fused_edge": True, "dense": True}]
+        layouts = [{"fused_edge": True, "dense": dense} for dense in (False, True)]
+        layouts += [layout | graphs for layout in layouts]
     else:
-        layouts = [{}, {"unroll": workload.steps_per_output}]
-    flags = [{}, {"flags": XLA_FLAGS["CUDA graphs"]}]
-    return [flag | layout | remat for flag in flags for layout in layouts for remat in remats]
+        unrolled = {"unroll": workload.steps_per_output}
+        layouts = [unrolled, graphs, unrolled | graphs]
+    return [layout | remat for layout in layouts for remat in remats]
 
 
 def why_missing(peer: str, device: str) -> str | None:

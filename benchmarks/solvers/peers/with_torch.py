@@ -12,6 +12,7 @@ from solvers.peers.runner import Runner, Task, converted, problem_of, waiting
 
 # (state, drive, parameters, indices) -> each state array's path
 Rollout = Callable[[Arrays, Array, Arrays, Arrays], Sequence[Tensor]]
+Results = list[Sequence[Tensor]]  # for each part
 
 
 def _repeat(function: Callable[[Array], Array], value: Array, times: int) -> Array:
@@ -33,11 +34,16 @@ LIBRARY = Library(
 )
 
 
-def torchdiffeq(task: Task, **layout: Any) -> Runner:
+def _problem(task: Task, block: int | None, **layout: Any) -> Problem:
+    """`block` scenes are finished at a time, so that their values stay in the cache."""
+    return problem_of(task, -(-len(task.workload.sizes) // block) if block else 1, **layout)
+
+
+def torchdiffeq(task: Task, *, block: int | None = None, **layout: Any) -> Runner:
     from torchdiffeq import odeint
     from torchdiffeq._impl import fixed_grid, rk_common
 
-    workload, problem = task.workload, problem_of(task, 1, **layout)
+    workload, problem = task.workload, _problem(task, block, **layout)
     field, solver, every = problem.field_in(LIBRARY), workload.solver, workload.steps_per_output
     grid = solver.step * torch.arange(workload.steps + 1, dtype=torch.float64, device=task.device)
     is_uniform = len({x.shape for x in problem.state}) == 1
@@ -67,15 +73,26 @@ def torchdiffeq(task: Task, **layout: Any) -> Runner:
 
 
 def compiled(
-    task: Task, *, steps: int = 1, options: dict[str, Any] | None = None, **layout: Any
+    task: Task,
+    *,
+    steps: int = 1,
+    block: int | None = None,
+    options: dict[str, Any] | None = None,
+    **layout: Any,
 ) -> Runner:
     """`steps` are compiled as one graph; 0 compiles the field alone. `options` are Inductor's.
 
     On a GPU, the whole rollout and its backward pass are then captured as one CUDA graph.
     """
-    workload, problem = task.workload, problem_of(task, 1, **layout)
-    compile_it = torch.compile(dynamic=False, fullgraph=True, options=options)
-    field, span = problem.field_in(LIBRARY), max(1, steps)
+    workload, problem = task.workload, _problem(task, block, **layout)
+    compile_it = torch.compile(dynamic=False, fullgraph=steps > 0, options=options)
+
+    # One round of the dodge compiles in a third of the time of six, and runs about as fast.
+    @torch.compiler.disable
+    def repeat(function: Callable[[Array], Array], value: Array, times: int) -> Array:
+        return _repeat(compile_it(function), value, times)
+
+    field, span = problem.field_in(LIBRARY._replace(repeat=repeat)), max(1, steps)
     step = step_of(field if steps else compile_it(field), workload.solver, LIBRARY)
 
     def advance(state: Arrays, drives: Array, *rest: Arrays) -> Arrays:
@@ -97,35 +114,41 @@ def compiled(
 
 
 def _runner(task: Task, problem: Problem, rollout: Rollout, captured: bool) -> Runner:
-    def leaf(x: Tensor) -> Tensor:
-        x = x[0].detach().clone(memory_format=torch.contiguous_format)
-        return x.requires_grad_(task.cotangent is not None)
+    with_gradients = task.cotangent is not None
+    cotangents = problem.cotangent(task.cotangent) if with_gradients else []
 
-    state, parameters = tuple(map(leaf, problem.state)), tuple(map(leaf, problem.parameters))
-    drive = None if problem.drive is None else leaf(problem.drive)
-    indices = tuple(x[0].contiguous() for x in problem.indices)
-    leaves = [*state, *([] if drive is None else [drive]), *parameters]
-    cotangent = task.cotangent is not None and [x[0] for x in problem.cotangent(task.cotangent)]
+    def call_for(part: int) -> Callable[[], Sequence[Tensor]]:
+        def leaf(x: Tensor) -> Tensor:
+            x = x[part].detach().clone(memory_format=torch.contiguous_format)
+            return x.requires_grad_(with_gradients)
+
+        state, parameters = tuple(map(leaf, problem.state)), tuple(map(leaf, problem.parameters))
+        drive = None if problem.drive is None else leaf(problem.drive)
+        indices = tuple(x[part].contiguous() for x in problem.indices)
+        leaves = [*state, *([] if drive is None else [drive]), *parameters]
+        arguments, cotangent = (state, drive, parameters, indices), [x[part] for x in cotangents]
+        if with_gradients:
+            return lambda: torch.autograd.grad(rollout(*arguments), leaves, cotangent)
+        return torch.no_grad()(lambda: rollout(*arguments))
+
+    def call() -> Results:
+        return [own() for own in calls]
 
     def set_cotangent(ours: Tensor) -> None:
-        for old, new in zip(cotangent, problem.cotangent(ours), strict=True):
-            old.copy_(new[0])
+        for old, new in zip(cotangents, problem.cotangent(ours), strict=True):
+            old.copy_(new)
 
-    def call() -> Sequence[Tensor]:
-        with torch.set_grad_enabled(bool(cotangent)):
-            path = rollout(state, drive, parameters, indices)
-            return torch.autograd.grad(path, leaves, cotangent) if cotangent else path
+    def to_ours(results: Results) -> Sequence[Tensor]:
+        return converted(task, problem, [torch.stack(x) for x in zip(*results, strict=True)])
 
-    def to_ours(results: Sequence[Tensor]) -> Sequence[Tensor]:
-        return converted(task, problem, [x[None] for x in results])
-
+    calls = [call_for(part) for part in range(len(problem.state[0]))]
     if not captured:
         return Runner(waiting(call, task.device), to_ours, None, set_cotangent)
     replay, peak = _captured(call)
     return Runner(waiting(replay, task.device), to_ours, lambda: peak, set_cotangent)
 
 
-def _captured(call: Callable[[], Sequence[Tensor]]) -> tuple[Callable[[], Sequence[Tensor]], int]:
+def _captured(call: Callable[[], Results]) -> tuple[Callable[[], Results], int]:
     """A replay of the call, and the bytes that its graph holds."""
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
@@ -138,7 +161,7 @@ def _captured(call: Callable[[], Sequence[Tensor]]) -> tuple[Callable[[], Sequen
     with torch.cuda.graph(graph, stream=stream):
         results = call()
 
-    def replay() -> Sequence[Tensor]:
+    def replay() -> Results:
         graph.replay()
         return results
 
