@@ -50,6 +50,10 @@ endfunction()
 # The baseline links first, so inline library code that the targets share is its copy.
 # GCC 12 wrongly finds uninitialised values in its own AVX-512 header.
 set(cpu_flags -ffp-contract=fast -fno-math-errno -Wall -Wextra -Wno-maybe-uninitialized -Wno-uninitialized)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Interleaves independent chains of instructions, which GCC leaves to an x86 processor by default.
+  list(APPEND cpu_flags -fschedule-insns -fsched-pressure)
+endif()
 add_kernels(baseline csrc/device/cpu_launch.cpp ${cpu_flags})
 if(PINEUGODE_SANITIZE STREQUAL "thread")
   add_kernels(emulator tests/emulator/emulator.cpp)

@@ -26,11 +26,24 @@ struct Task {
     return tile;
   }
 
+  // Where a step is a few instructions a pack, calls would cost as much as the work.
   static DEVICE void run(const Job& job, int turn, float* fast, float* bulk) {
+    if constexpr (kLanesAreAgents && !kWide)
+      run_whole(job, turn, fast, bulk);
+    else
+      run_tile(job, turn, fast, bulk);
+  }
+
+ private:
+  static WHOLE void run_whole(const Job& job, int turn, float* fast, float* bulk) {
+    run_tile(job, turn, fast, bulk);
+  }
+
+  static DEVICE void run_tile(const Job& job, int turn, float* fast, float* bulk) {
     Tile tile(job, turn, fast, bulk);
     const Routine routine(tile);
     team::each_task(static_cast<int>(tile.fast.used / kLanes),
-                    [=](int64_t pack) { store(fast + pack * kLanes, Pack(0.f)); });
+                    [=](int64_t pack) { wipe(fast + pack * kLanes); });
     if constexpr (kBackward)
       routine.backward();
     else

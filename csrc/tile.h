@@ -144,6 +144,15 @@ class Columns {
   DEVICE float* grad(int c) const { return grads_ + c * tile_.stride; }
   DEVICE Pack operator()(int c, int agent) const { return load(column(c) + agent); }
 
+  // Calls use(read), where read(column, agent) gives a pack. Shared ones stay in registers.
+  template <class Use>
+  DEVICE void with_reader(Use use) const {
+    if (!is_shared()) return use([&](int c, int agent) INLINED { return (*this)(c, agent); });
+    Pack shared[kColumns];
+    for (int c = 0; c < kColumns; ++c) shared[c] = (*this)(c, 0);
+    use([=](int c, int) INLINED { return shared[c]; });
+  }
+
  private:
   const Tile& tile_;
   const Array& input_;

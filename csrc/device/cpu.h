@@ -1,12 +1,15 @@
 // Packs and squads on a CPU. The compiler's flags choose the instruction set.
 #pragma once
 #include <cmath>
+#include <cstring>
 #include <xsimd/xsimd.hpp>
 
 #include "device/threads.h"
 
 #define DEVICE inline __attribute__((always_inline))
 #define OUTLINED inline __attribute__((noinline))  // for long code that rarely runs
+#define INLINED __attribute__((always_inline))     // for a lambda with several call sites
+#define WHOLE __attribute__((flatten))  // with all that it calls, so that sizes stay in registers
 #define HOST_DEVICE inline
 #define UNROLLED _Pragma("GCC unroll 8")
 
@@ -18,16 +21,49 @@ constexpr int kLanes = Pack::size;
 constexpr int kMaxWorkers = 1;
 // The block of a matrix product that stays in registers.
 constexpr int kBlockRows = kLanes == 16 ? 8 : 4, kBlockPacks = 2;
+// How many pairs' chains of dependent instructions to interleave, so that none has to wait.
+constexpr int kChains = kLanes == 16 ? 8 : 4;
 // How many packs share the dispatch of an interpreted instruction.
 constexpr int kGroupPacks = 8;
 // How many packs of candidates are searched before their pairs are worked on.
 constexpr int kWindowPacks = 64 / kLanes;
 
 DEVICE Pack load(const float* address) { return Pack::load_unaligned(address); }
-DEVICE void store(float* address, Pack x) { x.store_unaligned(address); }
+// An intrinsic's store may alias anything, so every size and pointer would be read again after it.
+DEVICE void store(float* address, Pack x) {
+  typedef float Floats __attribute__((vector_size(sizeof(Pack)), aligned(alignof(float))));
+  *reinterpret_cast<Floats*>(address) = x.data;
+}
+// For memory that may hold integers next, or did before.
+DEVICE void wipe(float* address) { std::memset(address, 0, sizeof(Pack)); }
+DEVICE void prefetch(const float* address) { __builtin_prefetch(address); }
 DEVICE Pack gather(const float* base, const int* indices) {
   return Pack::gather(base, xsimd::batch<int32_t>::load_unaligned(indices));
 }
+// gather(base + after, indices), where all that it takes lies in the pack at `base`.
+DEVICE Pack gather_near(const float* base, const int* indices, uint32_t after) {
+  const auto* lanes = reinterpret_cast<const uint32_t*>(indices);
+  return xsimd::swizzle(load(base), xsimd::batch<uint32_t>::load_unaligned(lanes) + after);
+}
+
+// The pack that starts at a lane of `first` and runs on into `second`.
+template <uint32_t kLane>
+struct Straddle {
+  static constexpr uint32_t get(size_t lane, size_t) { return kLane + lane; }
+  static DEVICE Pack of(Pack first, Pack second) {
+    return xsimd::shuffle(first, second, xsimd::make_batch_constant<uint32_t, Straddle>());
+  }
+};
+DEVICE Pack shift_in(Pack before, Pack x) { return Straddle<kLanes - 1>::of(before, x); }
+
+// load(address - 1) and load(address + 1), which would wait for recent stores to land.
+DEVICE Pack load_before(const float* address) {
+  return shift_in(load(address - kLanes), load(address));
+}
+DEVICE Pack load_after(const float* address) {
+  return Straddle<1>::of(load(address), load(address + kLanes));
+}
+
 DEVICE Pack select(Mask mask, Pack yes, Pack no) { return xsimd::select(mask, yes, no); }
 
 // Both keep a NaN in x, so that divergence shows.
@@ -76,6 +112,7 @@ DEVICE float lane_sum(Pack x) { return xsimd::reduce_add(x); }
 DEVICE float lane_max(Pack x) { return xsimd::reduce_max(x); }
 DEVICE unsigned lane_bits(Mask mask) { return static_cast<unsigned>(mask.mask()); }
 DEVICE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+DEVICE int bit_count(uint64_t bits) { return __builtin_popcountll(bits); }
 DEVICE bool is_first_lane() { return true; }
 DEVICE void sync_lanes() {}
 

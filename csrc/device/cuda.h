@@ -8,6 +8,8 @@
 
 #define DEVICE __device__ __forceinline__
 #define OUTLINED __device__ inline __attribute__((noinline))
+#define INLINED
+#define WHOLE DEVICE
 #define HOST_DEVICE __host__ __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
 
@@ -18,13 +20,27 @@ using Mask = bool;
 constexpr int kLanes = 32;
 constexpr int kMaxWorkers = 8;
 constexpr int kBlockRows = 8, kBlockPacks = 1;
-constexpr int kGroupPacks = 1, kWindowPacks = 1;
+constexpr int kChains = 2, kGroupPacks = 1, kWindowPacks = 1;
 constexpr unsigned kAllLanes = ~0u;
 
 DEVICE int lane() { return threadIdx.x % kLanes; }
 DEVICE Pack load(const float* address) { return address[lane()]; }
 DEVICE void store(float* address, Pack x) { address[lane()] = x; }
+DEVICE void wipe(float* address) { store(address, 0.f); }
+DEVICE void prefetch([[maybe_unused]] const float* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.L1 [%0];" ::"l"(address));
+#endif
+}
 DEVICE Pack gather(const float* base, const int* indices) { return base[indices[lane()]]; }
+DEVICE Pack gather_near(const float* base, const int* indices, int after) {
+  return gather(base + after, indices);
+}
+DEVICE Pack shift_in(Pack before, Pack x) {
+  return __shfl_sync(kAllLanes, lane() == kLanes - 1 ? before : x, (lane() + kLanes - 1) % kLanes);
+}
+DEVICE Pack load_before(const float* address) { return load(address - 1); }
+DEVICE Pack load_after(const float* address) { return load(address + 1); }
 DEVICE Pack select(Mask mask, Pack yes, Pack no) { return mask ? yes : no; }
 
 DEVICE Pack at_least(Pack x, Pack floor) { return x < floor ? floor : x; }
@@ -49,6 +65,7 @@ DEVICE float lane_max(Pack x) {
 }
 DEVICE unsigned lane_bits(Mask mask) { return __ballot_sync(kAllLanes, mask); }
 DEVICE int lowest_bit(uint64_t bits) { return __ffs(static_cast<unsigned>(bits)) - 1; }
+DEVICE int bit_count(uint64_t bits) { return __popc(static_cast<unsigned>(bits)); }
 DEVICE bool is_first_lane() { return lane() == 0; }
 DEVICE void sync_lanes() { __syncwarp(); }
 

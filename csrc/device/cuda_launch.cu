@@ -39,6 +39,8 @@ void launch(Job job, const Resources& resources) {
   Grid grid = plan_grid<Task>(job, {static_cast<size_t>(shared_bytes), blocks, kMaxWorkers},
                               resources.allocate);
   const auto stream = static_cast<cudaStream_t>(resources.stream);
+  // Masked lanes load memory that nothing wrote, which compute-sanitizer would report.
+  check(cudaMemsetAsync(grid.global, 0, grid.global_floats * grid.teams() * sizeof(float), stream));
   void* arguments[] = {&job, &grid};
   if constexpr (kWide) {
     check(

@@ -39,10 +39,23 @@ DEVICE Pack exp_of(Pack x) { return exp2_of(x * kLog2OfE); }
 DEVICE Mask lanes_below(int lane) { return lane_numbers() < Pack(static_cast<float>(lane)); }
 DEVICE Mask other_lanes(int lane) { return lane_numbers() != Pack(static_cast<float>(lane)); }
 
+// Calls visit() `count` times, in straight runs whose instructions the compiler may interleave.
+template <int kRun, class Visit>
+DEVICE void repeat(int count, Visit visit) {
+  for (; kRun > 1 && count >= kRun; count -= kRun) {
+    UNROLLED
+    for (int k = 0; k < kRun; ++k) visit();
+  }
+  for (; count > 0; --count) visit();
+}
+
 // Calls visit(k) for each bit k that is set.
-template <class Visit>
+template <int kRun = 1, class Visit>
 DEVICE void each_bit(uint64_t bits, Visit visit) {
-  for (; bits; bits &= bits - 1) visit(lowest_bit(bits));
+  repeat<kRun>(bit_count(bits), [&]() INLINED {
+    visit(lowest_bit(bits));
+    bits &= bits - 1;
+  });
 }
 
 namespace squad {

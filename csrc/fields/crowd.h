@@ -28,13 +28,14 @@ class CrowdField {
     pushes_.prepare();
   }
 
-  DEVICE void evaluate(double, const float* state, float* slope, float*) const {
+  template <class Update>
+  DEVICE void evaluate(double, const float* state, float*, float*, Update update) const {
     const int stride = tile_.stride;
     pushes_.evaluate(state, [&](int i, Points force) {
       const Points velocity = load_points(state + 2 * stride + i, stride);
       if (with_goal_) force = force + goal_force(i)(to_goal(state, i), velocity);
-      store_points(slope + i, stride, velocity);
-      store_points(slope + 2 * stride + i, stride, force);
+      update(i, velocity.x), update(stride + i, velocity.y);
+      update(2 * stride + i, force.x), update(3 * stride + i, force.y);
     });
   }
 

@@ -20,7 +20,7 @@ class DriverField {
   HOST_DEVICE int components() const { return 2 + kMemories; }
   HOST_DEVICE int size() const { return components() * tile_.stride; }
   // The accelerations that the network wanted, then its own memo.
-  HOST_DEVICE int memo_size() const { return tile_.stride + layers_.memo_size(); }
+  HOST_DEVICE size_t memo_size() const { return tile_.stride + layers_.memo_size(); }
   DEVICE int offset(int car, int component) const {
     return (component < 2 ? kMemories + component : component - 2) * tile_.stride + car;
   }
@@ -31,7 +31,8 @@ class DriverField {
     lane_.prepare();
   }
 
-  DEVICE void evaluate(double time, const float* state, float* slope, float* memo) const {
+  template <class Update>
+  DEVICE void evaluate(double time, const float* state, float*, float* memo, Update update) const {
     const int stride = tile_.stride, position = offset(0, 0), speed = offset(0, 1);
     float* seen = memo + stride;
     lane_.place_leaders(time);
@@ -44,21 +45,21 @@ class DriverField {
       for (int m = 0; m < kMemories; ++m) {
         const Pack change = felt[m % kFelt] - load(state + m * stride + i);
         store(seen + (kFelt + m) * stride + i, change);
-        store(slope + m * stride + i, rate(m) * change);
+        update(m * stride + i, rate(m) * change);
       }
     });
     layers_.evaluate(seen, [&](int i, Pack wanted) {
       const Guard::Slope allowed = guard_.evaluate(lane_.following(state + position, i), wanted);
       store(memo + i, wanted);
-      store(slope + position + i, allowed.advance);
-      store(slope + speed + i, allowed.acceleration);
+      update(position + i, allowed.advance);
+      update(speed + i, allowed.acceleration);
     });
   }
 
   DEVICE void pull_back(double time, const float* state, const float* memo, const float* slope_grad,
                         float* state_grad) const {
     const int stride = tile_.stride, position = offset(0, 0), speed = offset(0, 1);
-    lane_.place_leaders(time);
+    const Lane::Moment now = lane_.place_leaders(time);
     team::each_pack(stride, [&](int i) {
       store(wanted_grad_ + i, guard_.wanted_grad(lane_.following(state + position, i),
                                                  load(memo + i), load(slope_grad + speed + i)));
@@ -81,7 +82,7 @@ class DriverField {
       grad.closing += felt_grad[2];
       lane_.pull_back(state + position, i, grad, state_grad + position);
     });
-    lane_.pass_ahead(time, state_grad + position);
+    lane_.pass_ahead(now, state_grad + position);
   }
 
   DEVICE void write_grads() const {

@@ -10,11 +10,10 @@ class GraphField : public GraphNetwork {
 
   HOST_DEVICE explicit GraphField(Tile& tile) : GraphNetwork(tile) {}
 
-  DEVICE int nonnegative_from() const { return size(); }
-
-  DEVICE void evaluate(double, const float* state, float* slope, float* memo) const {
+  template <class Update>
+  DEVICE void evaluate(double, const float* state, float* slope, float* memo, Update update) const {
     locate([&](int agent) { return read_motion(state + offset(agent, 0)); });
-    GraphNetwork::evaluate(state, slope, memo, [&](int slot, Point acceleration) {
+    GraphNetwork::evaluate(state, slope, memo, update, [&](int slot, Point acceleration) {
       return Motion{surroundings().motion(slot).velocity, acceleration};
     });
   }

@@ -89,7 +89,7 @@ class PairFormula {
       visit(pairs, count);
       count = 0;
     };
-    neighbours.each(state, i, [&](int j, Points offset, Mask acts) {
+    neighbours.each<1>(state, i, [&](int j, Points offset, Mask acts) {
       acts = acts & other_lanes(j - i);
       if (!lane_bits(acts)) return;
       const Direction away(offset, Repulsion::kContactDistance);

@@ -16,7 +16,7 @@ class PlatoonField {
 
   HOST_DEVICE int components() const { return 2; }
   HOST_DEVICE int size() const { return 2 * tile_.stride; }
-  HOST_DEVICE int memo_size() const { return law_.memo_size(); }
+  HOST_DEVICE size_t memo_size() const { return law_.memo_size(); }
   DEVICE int offset(int car, int component) const { return component * tile_.stride + car; }
   DEVICE int nonnegative_from() const { return tile_.stride; }  // Cars do not reverse.
 
@@ -25,27 +25,28 @@ class PlatoonField {
     lane_.prepare();
   }
 
-  DEVICE void evaluate(double time, const float* state, float* slope, float* memo) const {
+  template <class Update>
+  DEVICE void evaluate(double time, const float* state, float*, float* memo, Update update) const {
     const int stride = tile_.stride;
     lane_.place_leaders(time);
     law_.evaluate(
         memo, [&](int i) { return lane_.following(state, i); },
         [=](int i, Pack acceleration) {
-          store(slope + i, Lane::forward_part(load(state + stride + i)));
-          store(slope + stride + i, acceleration);
+          update(i, Lane::forward_part(load(state + stride + i)));
+          update(stride + i, acceleration);
         });
   }
 
   DEVICE void pull_back(double time, const float* state, const float* memo, const float* slope_grad,
                         float* state_grad) const {
-    lane_.place_leaders(time);
+    const Lane::Moment now = lane_.place_leaders(time);
     law_.pull_back(
         memo, [&](int i) { return lane_.following(state, i); }, slope_grad + tile_.stride,
         [&](int i, Following grad) {
           grad.speed += load(slope_grad + i);
           lane_.pull_back(state, i, grad, state_grad);
         });
-    lane_.pass_ahead(time, state_grad);
+    lane_.pass_ahead(now, state_grad);
   }
 
   DEVICE void write_grads() const {

@@ -6,6 +6,7 @@
 #include "fields/pair_formula.h"
 #include "laws/social_force.h"
 #include "search/neighbours.h"
+#include "search/rings.h"
 #include "search/walls.h"
 
 namespace pineugode::PINEUGODE_TARGET {
@@ -28,7 +29,7 @@ class Pushes {
   HOST_DEVICE Pushes(Tile& tile, const Columns<kWalkerParameters>& parameters, const Array* inputs)
       : tile_(tile), parameters_(parameters), cutoff_(static_cast<float>(tile.job.settings[0])),
         walls_(tile, inputs[0], inputs[1]), neighbours_(tile, cutoff_, tile.job.settings[2] != 0),
-        formula_(tile, inputs + 2, tile.job.settings + 3),
+        rings_(tile), formula_(tile, inputs + 2, tile.job.settings + 3),
         state_copy_(Neighbours::take_copy(tile, kStateColumns)),
         grad_copy_(Neighbours::take_copy(tile, tile.job.backward ? 2 : 0)),
         sums_(tile.fast.take(size_t{1} * (tile.job.backward ? kGradColumns : 2) * tile.stride)) {}
@@ -43,6 +44,13 @@ class Pushes {
   template <class Emit>
   DEVICE void evaluate(const float* agents_state, Emit emit) const {
     const float* state = locate(agents_state);
+    if (has_rings()) {
+      const Repulsion from_pair(parameter(kPairRange, 0));
+      rings_.sum({state}, [&](const Points* apart, Mask& acts) INLINED {
+        acts = acts & neighbours_.within_cutoff(apart[0]);
+        return from_pair(apart[0]);
+      });
+    }
     team::each_pack(tile_.stride, [&](int i) {
       const Repulsion from_wall(parameter(kWallRange, i));
       Points sum = no_points();
@@ -61,6 +69,7 @@ class Pushes {
     const int stride = tile_.stride;
     const float* state = locate(agents_state);
     const float* force_grads = neighbours_.in_slots(agents_grads, 2, grad_copy_);
+    if (has_rings()) pull_back_rings(state, force_grads);
     team::each_pack(stride, [&](int i) {
       Points position_grad = pull_back_walls(state, load_points(force_grads + i, stride), i);
       if constexpr (kFormula) {
@@ -96,6 +105,14 @@ class Pushes {
     HOST_DEVICE NoFormula(Tile&, const Array*, const double*) {}
   };
 
+  // Two walkers push each other equally hard only if they share their parameters.
+  DEVICE bool has_rings() const {
+    return Rings::kUsable && !kFormula && neighbours_.is_enabled() && parameters_.is_shared() &&
+           tile_.count >= Rings::kFewest;
+  }
+  DEVICE int fewest_in_rings() const { return has_rings() ? Rings::kFewest : INT_MAX; }
+  DEVICE Points from_rings(int i) const { return has_rings() ? rings_.sums(i) : no_points(); }
+
   DEVICE const float* locate(const float* state) const {
     neighbours_.locate(state);
     return neighbours_.in_slots(state, kStateColumns, state_copy_);
@@ -125,10 +142,12 @@ class Pushes {
       return formula_.force(neighbours_, state, i);
     } else {
       const Repulsion from_pair(parameter(kPairRange, i));
-      Points sum = no_points();
-      neighbours_.each(state, i, [&](int, Points offset, Mask acts) {
-        sum = plus_if(acts, sum, from_pair(offset));
-      });
+      Points sum = from_rings(i);
+      neighbours_.each(
+          state, i,
+          [&](int, Points offset, Mask acts)
+              INLINED { sum = plus_if(acts, sum, from_pair(offset)); },
+          fewest_in_rings());
       return sum * parameter(kPairStrength, i);
     }
   }
@@ -141,15 +160,19 @@ class Pushes {
     const Points force_grad = load_points(force_grads + i, stride);
     Repulsion::Grad felt;
     if (parameters_.is_shared()) {
-      neighbours_.each(state, i, [&](int j, Points offset, Mask acts) {
-        const Points their_grad = spread(read_point(force_grads + j, stride));
-        felt.add_if(acts, own.pull_back(offset, force_grad - their_grad));
-      });
+      neighbours_.each(
+          state, i,
+          [&](int j, Points offset, Mask acts) INLINED {
+            const Points their_grad = spread(read_point(force_grads + j, stride));
+            felt.add_if(acts, own.pull_back(offset, force_grad - their_grad));
+          },
+          fewest_in_rings());
+      felt.offset = felt.offset + from_rings(i);
       felt.strength *= .5f, felt.range *= .5f;  // Each pair has counted twice.
       return with_strength(felt, kPairStrength, i);
     }
     Points exerted = no_points();
-    neighbours_.each(state, i, [&](int j, Points offset, Mask acts) {
+    neighbours_.each<kChains / 2>(state, i, [&](int j, Points offset, Mask acts) INLINED {
       const int other = neighbours_.cells().agent_at(j);
       const Repulsion theirs(Pack(parameters_.column(kPairRange)[other]));
       const Point their_grad =
@@ -159,6 +182,19 @@ class Pushes {
       exerted = plus_if(acts, exerted, theirs.pull_back(offset, spread(their_grad)).offset);
     });
     return with_strength(felt, kPairStrength, i) - exerted;
+  }
+
+  DEVICE void pull_back_rings(const float* state, const float* force_grads) const {
+    const Repulsion from_pair(parameter(kPairRange, 0));
+    Repulsion::Grad total;
+    rings_.sum({state, force_grads}, [&](const Points* apart, Mask& acts) INLINED {
+      const Repulsion::Grad grad = from_pair.pull_back(apart[0], apart[1]);
+      acts = acts & neighbours_.within_cutoff(apart[0]);
+      total.add_if(acts, grad);
+      return grad.offset;
+    });
+    add_to(parameters_.grad(kPairStrength), total.strength);
+    add_to(parameters_.grad(kPairRange), -parameter(kPairStrength, 0) * total.range);
   }
 
   DEVICE Points pull_back_walls(const float* state, Points force_grad, int i) const {
@@ -185,6 +221,7 @@ class Pushes {
   float cutoff_;
   Walls walls_;
   Neighbours neighbours_;
+  Rings rings_;
   std::conditional_t<kFormula, PairFormula, NoFormula> formula_;
   float *state_copy_, *grad_copy_, *sums_;
 };

@@ -20,18 +20,19 @@ class SteeredField : public GraphNetwork {
                   tile.job.settings + kAvoidance) {}
 
   HOST_DEVICE size_t memo_size() const { return steering_.memo_size() + GraphNetwork::memo_size(); }
-  DEVICE int nonnegative_from() const { return size(); }
 
   DEVICE void prepare() const {
     GraphNetwork::prepare();
     steering_.prepare();
   }
 
-  DEVICE void evaluate(double time, const float* state, float* slope, float* memo) const {
+  template <class Update>
+  DEVICE void evaluate(double time, const float* state, float* slope, float* memo,
+                       Update update) const {
     locate_guided(state, guide_at(time));
     const float* velocities = steering_.evaluate(memo);
     GraphNetwork::evaluate(
-        state, slope, memo + steering_.memo_size(), [&](int slot, Point acceleration) {
+        state, slope, memo + steering_.memo_size(), update, [&](int slot, Point acceleration) {
           return Motion{read_point(velocities + slot, tile_.stride), if_free(slot, acceleration)};
         });
   }

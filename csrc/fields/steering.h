@@ -113,13 +113,17 @@ class Steering {
 
   // Calls visit(j) for each neighbour that i may have to dodge.
   template <class Visit>
-  DEVICE void each_conflict(const Round& round, int i, Visit visit) const {
+  DEVICE void each_conflict(const Round& round, int i, Visit visit,
+                            bool earlier_only = false) const {
     const Points velocity = spread(get(round.velocity, i));
-    surroundings_.each_pack_around(i, [&](int first, Points offset, Mask near) {
-      const Points relative = load_points(round.velocity + first, tile_.stride) - velocity;
-      each_bit(lane_bits(near & dodge_.may_act(offset, relative)),
-               [&](int lane) { visit(first + lane); });
-    });
+    surroundings_.each_pack_around(
+        i,
+        [&](int first, Points offset, Mask near) {
+          const Points relative = load_points(round.velocity + first, tile_.stride) - velocity;
+          each_bit(lane_bits(near & dodge_.may_act(offset, relative)),
+                   [&](int lane) { visit(first + lane); });
+        },
+        earlier_only);
   }
 
   DEVICE Motion relative_to(int j, int i, const Round& round) const {
@@ -131,13 +135,17 @@ class Steering {
 
   // Two agents that the round before left alone still have no conflict.
   DEVICE void find_conflicts(const Round& round, const Round& before) const {
+    const bool is_first = !before.velocity;
     team::each_task(tile_.count, [&](int i) {
-      if (before.velocity && before.met_agent[i] + before.met_wall[i] == 0.f) return;
-      each_conflict(round, i, [&](int j) {
-        if (!is_first_lane()) return;
-        raise_flag(round.met_agent + i), raise_flag(round.met_agent + j);
-        raise_flag(round.anyone_acted);
-      });
+      if (!is_first && before.met_agent[i] + before.met_wall[i] == 0.f) return;
+      each_conflict(
+          round, i,
+          [&](int j) {
+            if (!is_first_lane()) return;
+            raise_flag(round.met_agent + i), raise_flag(round.met_agent + j);
+            raise_flag(round.anyone_acted);
+          },
+          is_first);
     });
   }
 

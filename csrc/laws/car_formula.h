@@ -13,7 +13,7 @@ class CarFormula {
       : program_(tile, inputs, settings + 1, Program::kRow),
         max_braking_(static_cast<float>(settings[0])) {}
 
-  HOST_DEVICE int memo_size() const { return 0; }
+  HOST_DEVICE size_t memo_size() const { return 0; }
   DEVICE void prepare() const { program_.prepare(); }
 
   template <class Read, class Write>

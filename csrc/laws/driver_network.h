@@ -18,7 +18,7 @@ class DriverLayers {
         second_grad_(tile.take_for_backward(layer_size())) {}
 
   // The inputs, one column after another, then both hidden layers.
-  HOST_DEVICE int memo_size() const { return kSeen * tile_.stride + 2 * layer_size(); }
+  HOST_DEVICE size_t memo_size() const { return size_t{kSeen} * tile_.stride + 2 * layer_size(); }
 
   DEVICE void prepare() const { output_bias_.read(); }
 
@@ -30,10 +30,10 @@ class DriverLayers {
     const int bias_row = weights_[kInputBias].size == width ? 0 : width;
     const float* input_bias = tile_.rows(weights_[kInputBias].value, bias_row);
     const float* hidden_bias = weights_[kHiddenBias].value;
-    multiply(seen(memo), weights_[kInput].transposed, width, [=](int car, int c, Pack sum) {
+    multiply(seen(memo), weights_[kInput].transposed, width, [=](int64_t car, int c, Pack sum) {
       store(first + car * width + c, tanh_of(sum + load(input_bias + car * bias_row + c)));
     });
-    multiply(layer(first), weights_[kHidden].transposed, width, [=](int car, int c, Pack sum) {
+    multiply(layer(first), weights_[kHidden].transposed, width, [=](int64_t car, int c, Pack sum) {
       store(second + car * width + c, tanh_of(sum + load(hidden_bias + c)));
     });
     project(second, weights_[kOutput].value, 1);
@@ -50,14 +50,15 @@ class DriverLayers {
     float* input_bias_grad = tile_.rows(weights_[kInputBias].grad, width);
     const Matrix output_grad{acceleration_grad, tile_.count, 1, 1};
 
-    multiply(output_grad, weights_[kOutput].value, width, [=](int car, int c, Pack grad) {
+    multiply(output_grad, weights_[kOutput].value, width, [=](int64_t car, int c, Pack grad) {
       store(second_grad + car * width + c, grad * tanh_slope(load(second + car * width + c)));
     });
-    multiply(layer(second_grad), weights_[kHidden].value, width, [=](int car, int c, Pack grad) {
-      grad *= tanh_slope(load(first + car * width + c));
-      store(first_grad + car * width + c, grad);
-      add_to(input_bias_grad + car * width + c, grad);
-    });
+    multiply(layer(second_grad), weights_[kHidden].value, width,
+             [=](int64_t car, int c, Pack grad) {
+               grad *= tanh_slope(load(first + car * width + c));
+               store(first_grad + car * width + c, grad);
+               add_to(input_bias_grad + car * width + c, grad);
+             });
     add_weight_grad<1>(tile_.weight_grad(weights_[kOutput]), output_grad, second, width);
     add_weight_grad(tile_.weight_grad(weights_[kHidden]), layer(first), second_grad, width);
     add_bias_grad(tile_.weight_grad(weights_[kHiddenBias]), second_grad, tile_.count, width);
@@ -79,7 +80,7 @@ class DriverLayers {
  private:
   enum { kInput, kInputBias, kHidden, kHiddenBias, kOutput, kOutputBias };
 
-  HOST_DEVICE int layer_size() const { return tile_.count * width_; }
+  HOST_DEVICE size_t layer_size() const { return size_t{1} * tile_.count * width_; }
   DEVICE Matrix seen(const float* memo) const {
     return {memo, tile_.count, kSeen, 1, tile_.stride};
   }
@@ -87,7 +88,7 @@ class DriverLayers {
 
   // Column k of `per_car_` becomes each car's row times the k-th direction.
   DEVICE void project(const float* rows, const float* directions, int count) const {
-    team::each_task(tile_.count, [&](int car) {
+    team::each_task(tile_.count, [&](int64_t car) {
       for (int k = 0; k < count; ++k) {
         const float product = dot(rows + car * width_, directions + k * width_, width_);
         if (is_first_lane()) per_car_[k * tile_.stride + car] = product;
@@ -109,7 +110,7 @@ class DriverNetwork {
   HOST_DEVICE DriverNetwork(Tile& tile, const Array* inputs, const double*)
       : tile_(tile), layers_(tile, inputs) {}
 
-  HOST_DEVICE int memo_size() const { return layers_.memo_size(); }
+  HOST_DEVICE size_t memo_size() const { return layers_.memo_size(); }
   DEVICE void prepare() const { layers_.prepare(); }
 
   template <class Read, class Write>

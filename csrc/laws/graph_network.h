@@ -30,6 +30,7 @@ class GraphNetwork {
     return size_t{1} * tile_.count * width_ + size_t{1} * kept_rows() * (joined_ + 2 * width_ + 3);
   }
   DEVICE int offset(int agent, int component) const { return agent * components() + component; }
+  DEVICE int nonnegative_from() const { return size(); }
 
   template <class T>
   DEVICE T* row_at(T* state, int slot) const {
@@ -46,8 +47,9 @@ class GraphNetwork {
   }
 
   // slope_of(slot, acceleration) gives the slopes of the position and the velocity.
-  template <class SlopeOf>
-  DEVICE void evaluate(const float* state, float* slope, float* memo, SlopeOf slope_of) const {
+  template <class Update, class SlopeOf>
+  DEVICE void evaluate(const float* state, float* slope, float* memo, Update update,
+                       SlopeOf slope_of) const {
     const Rows sender{memo, width_};
     tile_.each_part([&](Part part) {
       const Rows joined = layers_of(part, memo).joined;
@@ -73,6 +75,7 @@ class GraphNetwork {
                      slope_of(slot, acceleration.out_of_frame(messages_.heading(slot))));
       });
     });
+    team::each_pack(size(), [=](int i) { update(i, load(slope + i)); });
   }
 
   // Takes acceleration_grad(slot). grad_of(slot, the network's gradient for the motion) gives the

@@ -12,7 +12,7 @@ class Idm {
   HOST_DEVICE Idm(Tile& tile, const Array* inputs, const double* settings)
       : tile_(tile), parameters_(tile, inputs[0]), max_braking_(static_cast<float>(settings[0])) {}
 
-  HOST_DEVICE int memo_size() const { return 0; }
+  HOST_DEVICE size_t memo_size() const { return 0; }
 
   // Replaces v0 by 1 / v0 and b by 1 / (2 sqrt(a b)), which takes two divisions out of each step.
   DEVICE void prepare() const {
@@ -26,19 +26,25 @@ class Idm {
 
   template <class Read, class Write>
   DEVICE void evaluate(float*, Read following, Write write_acceleration) const {
-    team::each_pack(tile_.stride, [&](int i) {
-      const Terms terms = terms_of(following(i), i);
-      write_acceleration(i, select(terms.capped, Pack(-max_braking_), terms.acceleration));
+    const Pack hardest(-max_braking_);
+    parameters_.with_reader([&](auto parameter) {
+      team::each_pack(tile_.stride, [&](int i) {
+        const Terms terms = terms_of(following(i), parameter, i);
+        write_acceleration(
+            i, select(terms.in_contact, hardest, at_least(terms.acceleration, hardest)));
+      });
     });
   }
 
   template <class Read, class Write>
   DEVICE void pull_back(const float*, Read following, const float* acceleration_grad,
                         Write write_grad) const {
+    const Pack hardest(-max_braking_);
     team::each_pack(tile_.stride, [&](int i) {
       const Following car = following(i);
-      const Terms terms = terms_of(car, i);
-      const Pack grad = only_if(!terms.capped, load(acceleration_grad + i));
+      const Terms terms = terms_of(car, parameters_, i);
+      const Pack grad = only_if(!(terms.in_contact | (terms.acceleration < hardest)),
+                                load(acceleration_grad + i));
       const Pack drive_grad = grad * parameters_(kAcceleration, i);
       const Pack pace_grad = -4.f * drive_grad * terms.pace * terms.pace * terms.pace;
       const Pack wanted_grad = -2.f * drive_grad * terms.crowding * terms.inverse_gap;
@@ -75,19 +81,20 @@ class Idm {
 
   struct Terms {
     Pack pace, headway, inverse_gap, crowding, drive, acceleration;
-    Mask capped;
+    Mask in_contact;
   };
 
-  DEVICE Terms terms_of(Following car, int i) const {
+  template <class Parameter>
+  static DEVICE Terms terms_of(Following car, const Parameter& parameter, int i) {
     Terms t;
-    t.pace = car.speed * parameters_(kInverseSpeed, i);
-    t.headway = parameters_(kHeadway, i) + car.closing * parameters_(kCaution, i);
+    t.pace = car.speed * parameter(kInverseSpeed, i);
+    t.headway = parameter(kHeadway, i) + car.closing * parameter(kCaution, i);
     t.inverse_gap = 1.f / at_least(car.gap, Pack(kContactGap));
-    const Pack wanted_gap = parameters_(kJamGap, i) + at_least(car.speed * t.headway, Pack(0.f));
+    const Pack wanted_gap = parameter(kJamGap, i) + at_least(car.speed * t.headway, Pack(0.f));
     t.crowding = wanted_gap * t.inverse_gap;
     t.drive = 1.f - (t.pace * t.pace) * (t.pace * t.pace) - t.crowding * t.crowding;
-    t.acceleration = parameters_(kAcceleration, i) * t.drive;
-    t.capped = (car.gap <= Pack(kContactGap)) | (t.acceleration < Pack(-max_braking_));
+    t.acceleration = parameter(kAcceleration, i) * t.drive;
+    t.in_contact = car.gap <= Pack(kContactGap);
     return t;
   }
 

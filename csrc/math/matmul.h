@@ -80,7 +80,7 @@ DEVICE void add_weight_grad(float* total, Matrix input, const float* output_grad
 DEVICE void add_bias_grad(float* total, const float* output_grad, int rows, int width) {
   squad::each_pack(width, [&](int c) {
     Pack sum(0.f);
-    for (int row = 0; row < rows; ++row) sum += load(output_grad + row * width + c);
+    for (int64_t row = 0; row < rows; ++row) sum += load(output_grad + row * width + c);
     add_to(total + c, sum);
   });
 }

@@ -1,6 +1,8 @@
 // Who acts on a pack of agents: those of the same scene within the cutoff, one after another.
 // Indices are slots of the cell list, and pairs of columns are `stride` apart.
 #pragma once
+#include <climits>
+
 #include "search/cells.h"
 
 namespace pineugode::PINEUGODE_TARGET {
@@ -21,6 +23,7 @@ class Neighbours {
     return kWide ? tile.fast.take(size_t{1} * columns * tile.stride) : nullptr;
   }
 
+  DEVICE bool is_enabled() const { return enabled_; }
   DEVICE const Cells& cells() const { return cells_; }
   // Without pairs a job is linear however dense its agents are, and so must the sort be.
   DEVICE bool has_repeatable_slots() const { return enabled_; }
@@ -74,16 +77,16 @@ class Neighbours {
   }
 
   // Calls visit(j, the offset from j, which lanes j acts on) for the pack that starts at slot i.
-  // An agent acts on itself too, at an offset of zero.
-  template <class Visit>
-  DEVICE void each(const float* positions, int i, Visit visit) const {
+  // An agent acts on itself too, at an offset of zero. Scenes of `below` or more are left out.
+  template <int kRun = kChains, class Visit>
+  DEVICE void each(const float* positions, int i, Visit visit, int below = INT_MAX) const {
     if (!enabled_) return;
     const int stride = tile_.stride, limit = smaller(i + kLanes, tile_.count);
     const Points position = load_points(positions + i, stride);
     for (int first = i, end; first < limit; first = end) {
       end = cells_.group_end(first, limit);
       const Mask in_group = lanes_below(end - i) & !lanes_below(first - i);
-      const auto meet = [&](int j) {
+      const auto meet = [&](int j) INLINED {
         const Points offset = position - spread(read_point(positions + j, stride));
         visit(j, offset, in_group & within_cutoff(offset));
       };
@@ -91,11 +94,12 @@ class Neighbours {
         const Box box(position, in_group);
         cells_.each_run(first, end - 1, [&](int begin, int stop) {
           for (int j = begin; j < stop; j += kWindowPacks * kLanes)
-            each_bit(near_bits(box, positions + j, stop - j), [&](int bit) { meet(j + bit); });
+            each_bit<kRun>(near_bits(box, positions + j, stop - j),
+                           [&](int bit) INLINED { meet(j + bit); });
         });
       } else {
-        cells_.each_run(first, end - 1, [&](int begin, int stop) {
-          for (int j = begin; j < stop; ++j) meet(j);
+        cells_.each_run(first, end - 1, [&](int j, int stop) {
+          repeat<kRun>(stop - j < below ? stop - j : 0, [&]() INLINED { meet(j++); });
         });
       }
     }

@@ -35,9 +35,10 @@ class Surroundings {
   // Calls visit(a pack's first slot, its offsets from slot i, which of its lanes are neighbours).
   // An agent at NaN is the neighbour of every candidate, so that divergence shows.
   template <class Visit>
-  DEVICE void each_pack_around(int i, Visit visit) const {
+  DEVICE void each_pack_around(int i, Visit visit, bool earlier_only = false) const {
     const Points own = spread(motion(i).position);
     cells_.each_run(i, i, [&](int begin, int end) {
+      if (earlier_only) end = smaller(end, i);
       for (int first = begin; first < end; first += kLanes) {
         const Points offset = positions(first) - own;
         visit(first, offset,

@@ -2,8 +2,8 @@
 // wall once per cell, in memory that the host cannot size without waiting for the device.
 //
 // Box k of a level holds entries 8 k to 8 k + 7 of the level below, and level 0 is the walls. A box
-// is stored as its diagonal. pineugode/ops/_walls.py builds the levels, up to one of eight or
-// fewer.
+// is its lowest and highest corner. pineugode/ops/_walls.py builds the levels, up to one of eight
+// or fewer.
 #pragma once
 #include "math/vector.h"
 #include "tile.h"
@@ -38,11 +38,12 @@ class Walls {
     const Mask counted = tile_.counted(i) & (position.x == position.x) & (position.y == position.y);
     const Points span = is_shared() ? spread({0.f, static_cast<float>(count_)})
                                     : load_points(spans_ + i, tile_.stride);
+    const Points from = position - spread({reach, reach}), to = position + spread({reach, reach});
     search(
         is_shared() ? 0 : static_cast<int>(spans_[i]),
-        is_shared() ? count_ : static_cast<int>(spans_[tile_.stride + i + kLanes - 1]), reach,
+        is_shared() ? count_ : static_cast<int>(spans_[tile_.stride + i + kLanes - 1]),
         [&](Point low, Point high) {
-          return lane_bits(counted & !is_outside(position, spread(low), spread(high)));
+          return lane_bits(counted & !are_apart(from, to, spread(low), spread(high)));
         },
         [&](int wall) {
           const Pack index(static_cast<float>(wall));
@@ -53,8 +54,9 @@ class Walls {
   // Calls visit(a wall's ends) for one agent, where all scenes share the walls.
   template <class Visit>
   DEVICE void each_near(Point position, float reach, Visit visit) const {
+    const Point from = position - Point{reach, reach}, to = position + Point{reach, reach};
     search(
-        0, count_, reach, [&](Point low, Point high) { return !is_outside(position, low, high); },
+        0, count_, [&](Point low, Point high) { return !are_apart(from, to, low, high); },
         [&](int wall) { visit(walls_.value + 4 * wall); });
   }
 
@@ -64,32 +66,31 @@ class Walls {
   HOST_DEVICE bool is_shared() const { return begins_.size == 2; }
 
   template <class T>
-  static DEVICE auto is_outside(Vector<T> p, Vector<T> low, Vector<T> high) {
-    return (p.x < low.x) | (p.x > high.x) | (p.y < low.y) | (p.y > high.y);
-  }
-
-  // The levels of boxes lie from the top down, each in the room of a full tree's.
-  DEVICE const float* entry(int level, int wall) const {
-    const int above = ((kFanOut << kLevelBits * (top_ - level)) - kFanOut) / (kFanOut - 1);
-    return level ? walls_.boxes + 4 * (above + (wall >> kLevelBits * level))
-                 : walls_.value + 4 * wall;
+  static DEVICE auto are_apart(Vector<T> from, Vector<T> to, Vector<T> low, Vector<T> high) {
+    return (to.x < low.x) | (from.x > high.x) | (to.y < low.y) | (from.y > high.y);
   }
 
   // In order, skipping the largest box around the next wall that fails the test.
-  template <class Holds, class Visit>
-  DEVICE void search(int wall, int end, float reach, Holds holds, Visit visit) const {
+  template <class Meets, class Visit>
+  DEVICE void search(int wall, int end, Meets meets, Visit visit) const {
     for (int level = top_; wall < end;) {
-      const Point a = read_point(entry(level, wall)), b = read_point(entry(level, wall) + 2);
-      const Point low{a.x < b.x ? a.x : b.x, a.y < b.y ? a.y : b.y};
-      const Point high{a.x > b.x ? a.x : b.x, a.y > b.y ? a.y : b.y};
-      if (holds(low - Point{reach, reach}, high + Point{reach, reach})) {
-        if (level) {
+      const int shift = kLevelBits * level;
+      if (level) {
+        // The levels lie from the top down, each in the room of a full tree's: 8 + 64 + ...
+        const int above = 011111110 & ((kFanOut << (kLevelBits * top_ - shift)) - 1);
+        const float* box = walls_.boxes + 4 * (above + (wall >> shift));
+        if (meets(read_point(box), read_point(box + 2))) {
           --level;
           continue;
         }
-        visit(wall);
+      } else {
+        const Point a = read_point(walls_.value + 4 * wall),
+                    b = read_point(walls_.value + 4 * wall + 2);
+        if (meets({a.x < b.x ? a.x : b.x, a.y < b.y ? a.y : b.y},
+                  {a.x > b.x ? a.x : b.x, a.y > b.y ? a.y : b.y}))
+          visit(wall);
       }
-      wall = ((wall >> kLevelBits * level) + 1) << kLevelBits * level;
+      wall = ((wall >> shift) + 1) << shift;
       level = smaller(top_, lowest_bit(wall) / kLevelBits);
     }
   }

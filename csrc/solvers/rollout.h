@@ -4,10 +4,11 @@
 //   size, components, offset   how a tile's state is laid out in a flat array
 //   nonnegative_from           where the entries begin that each step floors at zero
 //   prepare                    reads its inputs
-//   evaluate                   state -> slope, leaving `memo_size` floats for...
+//   evaluate                   state -> update(offset, pack of the slope), and a memo for...
 //   pull_back                  slope gradient -> state gradient, adding up its inputs' gradients
 //   write_grads                writes those out
 //
+// `update` writes to an array that is not the state, and which the field may use until then.
 // The forward pass keeps nothing. The backward pass replays each output interval from the output
 // before it, in segments, so its memory grows with the root of the interval's steps.
 #pragma once
@@ -24,38 +25,42 @@ class Rollout {
       : tile_(tile), schedule_(tile.job.schedule), field_(tile), size_(field_.size()),
         record_size_(size_ + whole_packs(field_.memo_size())),
         segment_steps_(segment_steps(schedule_.most_steps)), state_(tile.fast.take(size_)),
-        slope_(tile.fast.take(size_)), grad_(tile.take_for_backward(size_)) {
-    if (tile.job.backward || schedule_.stages > 1)
-      stage_ = tile.fast.take(size_), sum_ = tile.fast.take(size_);
+        spare_(tile.fast.take(size_)), grad_(tile.take_for_backward(size_)),
+        stage_grad_(tile.take_for_backward(size_)) {
+    if (schedule_.stages > 1) stage_ = tile.fast.take(size_), sum_ = tile.fast.take(size_);
     if (tile.job.backward) {
-      records_ = tile.bulk.take(record_size_ * schedule_.stages * segment_steps_);
+      records_ = tile.bulk.take(record_size_ * schedule_.stages * segment_steps_ + size_);
       checkpoints_ = tile.bulk.take(size_t{1} * size_ * (schedule_.most_steps / segment_steps_));
+      memo_ = records_ + size_;
     } else {
-      records_ = tile.fast.take(field_.memo_size());
+      memo_ = tile.fast.take(field_.memo_size());
     }
   }
 
   DEVICE void forward() const {
     field_.prepare();
-    read_state(tile_, field_, state_, tile_.job.inputs[0].value);
+    Pair states{state_, spare_};
+    read_state(tile_, field_, states.now, tile_.job.inputs[0].value);
     for (int output = 0; output < schedule_.outputs; ++output) {
       const Interval interval = interval_before(output);
-      for (int step = 0; step < interval.steps; ++step) advance(interval, step, nullptr);
-      write_state(tile_, field_, frame(tile_.job.output, output), state_);
+      states = advance(interval, 0, interval.steps, states, false);
+      write_state(tile_, field_, frame(tile_.job.output, output), states.now);
     }
   }
 
   DEVICE void backward() const {
     field_.prepare();
     const Array& initial = tile_.job.inputs[0];
+    float* grad = grad_;
     for (int output = schedule_.outputs - 1; output >= 0; --output) {
       const float* output_grad = frame(tile_.job.output_grad, output);
-      each_entry(tile_, field_, [&](int64_t row, int i) { grad_[i] += output_grad[row]; });
+      each_entry(tile_, field_, [=](int64_t row, int i) { grad[i] += output_grad[row]; });
       read_state(tile_, field_, state_,
                  output ? frame(tile_.job.output, output - 1) : initial.value);
       pull_back_interval(interval_before(output));
     }
-    write_state(tile_, field_, initial.grad, grad_);
+    team::each_pack(size_, [&](int i) { add_to(grad + i, load(stage_grad_ + i)); });
+    write_state(tile_, field_, initial.grad, grad);
     field_.write_grads();
   }
 
@@ -70,6 +75,11 @@ class Rollout {
   struct Stage {
     double time;
     float weight, reach;
+  };
+
+  // A step reads one and writes the other.
+  struct Pair {
+    float *now, *next;
   };
 
   static HOST_DEVICE int segment_steps(int most_steps) {
@@ -97,71 +107,78 @@ class Rollout {
   }
 
   // Each stage of a replayed step has a record: its state, then the field's memo.
-  DEVICE float* records_of(int step_in_segment) const {
-    return records_ + record_size_ * schedule_.stages * step_in_segment;
+  DEVICE float* record_of(int step_in_segment, int s) const {
+    return records_ + record_size_ * (schedule_.stages * step_in_segment + s);
   }
 
-  DEVICE void advance(const Interval& interval, int step, float* records) const {
-    float *state = state_, *stage_state = stage_, *slope = slope_, *sum = sum_;
-    const int floored = field_.nonnegative_from();
-    for (int s = 0; s < schedule_.stages; ++s) {
-      const Stage stage = stage_of(interval, step, s);
-      const float *input = s ? stage_state : state, *so_far = s ? sum : state;
-      if (records) team::copy(records + s * record_size_, input, size_);
-      field_.evaluate(stage.time, input, slope,
-                      records ? records + s * record_size_ + size_ : records_);
-      if (s + 1 < schedule_.stages) {
+  // With `recording`, it goes from the first record on, and the states are ignored.
+  DEVICE Pair advance(Interval interval, int first, int steps, Pair states, bool recording) const {
+    const int floored = field_.nonnegative_from(), stages = schedule_.stages;
+    float* sum = sum_;
+    for (int k = 0; k < steps; ++k, states = {states.next, states.now}) {
+      const float *start = recording ? record_of(k, 0) : states.now, *input = start;
+      for (int s = 0; s < stages; ++s) {
+        const Stage stage = stage_of(interval, first + k, s);
+        const bool is_last = s + 1 == stages;
+        const float* so_far = s ? sum : start;
+        float* output = recording ? record_of(k, s + 1) : is_last || s == 1 ? states.next : stage_;
+        const auto update = [=](int i, Pack slope) INLINED {
+          const Pack total = load(so_far + i) + stage.weight * slope;
+          if (is_last) return store(output + i, i < floored ? total : at_least(total, Pack(0.f)));
+          store(sum + i, total);
+          store(output + i, load(start + i) + stage.reach * slope);
+        };
+        field_.evaluate(stage.time, input, output, recording ? record_of(k, s) + size_ : memo_,
+                        update);
+        input = output;
+      }
+    }
+    return states;
+  }
+
+  // Takes the gradient, `grad_` + `stage_grad_`, from the end of a segment's step to its start.
+  DEVICE void retreat(Interval interval, int first, int k) const {
+    float *grad = grad_, *stage_grad = stage_grad_, *slope_grad = spare_, *end_grad = sum_;
+    const int floored = field_.nonnegative_from(), stages = schedule_.stages;
+    const float* end = record_of(k + 1, 0);
+    for (int s = stages - 1; s >= 0; --s) {
+      const Stage stage = stage_of(interval, first + k, s);
+      if (s + 1 == stages) {
         team::each_pack(size_, [=](int i) {
-          store(sum + i, load(so_far + i) + stage.weight * load(slope + i));
-          store(stage_state + i, load(state + i) + stage.reach * load(slope + i));
+          Pack total = load(grad + i) + load(stage_grad + i);
+          if (i >= floored) total = only_if(load(end + i) > 0.f, total);
+          store(grad + i, total);
+          if (stages > 1) store(end_grad + i, total);
+          store(slope_grad + i, stage.weight * total);
         });
       } else {
         team::each_pack(size_, [=](int i) {
-          const Pack next = load(so_far + i) + stage.weight * load(slope + i);
-          store(state + i, i < floored ? next : at_least(next, Pack(0.f)));
+          const Pack later = load(stage_grad + i);
+          add_to(grad + i, later);
+          store(slope_grad + i, stage.weight * load(end_grad + i) + stage.reach * later);
         });
       }
-    }
-  }
-
-  // Takes `grad_` from the end of a recorded step, whose result was `next`, to its start.
-  DEVICE void retreat(const Interval& interval, int step, float* records, const float* next) const {
-    float *grad = grad_, *stage_grad = stage_, *slope_grad = slope_, *next_grad = sum_;
-    const int floored = field_.nonnegative_from();
-    team::each_pack(size_, [=](int i) {
-      const Pack kept = only_if(i < floored ? Mask(true) : load(next + i) > 0.f, load(grad + i));
-      store(grad + i, kept);
-      store(next_grad + i, kept);
-      store(stage_grad + i, Pack(0.f));
-    });
-    for (int s = schedule_.stages - 1; s >= 0; --s) {
-      const Stage stage = stage_of(interval, step, s);
-      float* record = records + s * record_size_;
-      team::each_pack(size_, [=](int i) {
-        store(slope_grad + i,
-              stage.weight * load(next_grad + i) + stage.reach * load(stage_grad + i));
-      });
-      field_.pull_back(stage.time, record, record + size_, slope_grad, stage_grad);
-      team::each_pack(size_, [=](int i) { add_to(grad + i, load(stage_grad + i)); });
+      field_.pull_back(stage.time, record_of(k, s), record_of(k, s) + size_, slope_grad,
+                       stage_grad);
     }
   }
 
   // Expects the interval's first state in `state_`.
-  DEVICE void pull_back_interval(const Interval& interval) const {
+  DEVICE void pull_back_interval(Interval interval) const {
     const int segments = divide_up(interval.steps, segment_steps_);
+    Pair states{state_, spare_};
     for (int segment = 0; segment + 1 < segments; ++segment) {
-      team::copy(checkpoints_ + int64_t{segment} * size_, state_, size_);
-      for (int k = 0; k < segment_steps_; ++k)
-        advance(interval, segment * segment_steps_ + k, nullptr);
+      team::copy(checkpoints_ + int64_t{segment} * size_, states.now, size_);
+      states = advance(interval, segment * segment_steps_, segment_steps_, states, false);
     }
     for (int segment = segments - 1; segment >= 0; --segment) {
       const int first = segment * segment_steps_;
       const int steps = smaller(segment_steps_, interval.steps - first);
-      if (segment + 1 < segments)
-        team::copy(state_, checkpoints_ + int64_t{segment} * size_, size_);
-      for (int k = 0; k < steps; ++k) advance(interval, first + k, records_of(k));
-      for (int k = steps - 1; k >= 0; --k)
-        retreat(interval, first + k, records_of(k), k + 1 < steps ? records_of(k + 1) : state_);
+      team::copy(records_,
+                 segment + 1 < segments ? checkpoints_ + int64_t{segment} * size_ : states.now,
+                 size_);
+      advance(interval, first, steps, {}, true);
+      for (int k = steps - 1; k >= 0; --k) retreat(interval, first, k);
     }
   }
 
@@ -171,8 +188,8 @@ class Rollout {
   int size_;
   size_t record_size_;
   int segment_steps_;
-  float *state_, *slope_, *grad_, *stage_ = nullptr, *sum_ = nullptr;
-  float *records_, *checkpoints_ = nullptr;
+  float *state_, *spare_, *grad_, *stage_grad_, *stage_ = nullptr, *sum_ = nullptr;
+  float *memo_, *records_ = nullptr, *checkpoints_ = nullptr;
 };
 
 }  // namespace pineugode::PINEUGODE_TARGET

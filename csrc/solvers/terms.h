@@ -105,7 +105,8 @@ class SocialForceTerm {
 
   DEVICE void forward() const {
     prepare();
-    field_.evaluate(0, state_, slope_, nullptr);
+    field_.evaluate(0, state_, slope_, nullptr,
+                    [&](int i, Pack slope) { store(slope_ + i, slope); });
     write_state(tile_, field_, tile_.job.output, slope_, kFirstVelocity);
   }
 

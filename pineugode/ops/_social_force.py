@@ -54,8 +54,8 @@ def goal_force(state: Tensor, goal: Tensor, parameters: Numbers) -> Tensor:
         parameters: (desired speed, relaxation time), as [2] or [agents, 2].
     """
     expect_dimensions("state", state, "agents", 4)
-    parameters, sizes = _as_term(0, parameters, state), in_chunks(state.shape[0], LARGE_SCENE)
-    inputs, sizes = checked_crowd(state, goal, parameters, sizes, None, None)
+    parameters, chunks = _as_term(0, parameters, state), in_chunks(state.shape[0], LARGE_SCENE)
+    inputs, sizes = checked_crowd(state, goal, parameters, chunks, None, None)
     return _evaluate(inputs, sizes, CUTOFF, with_goal=True, with_pairs=False)
 
 

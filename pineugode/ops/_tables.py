@@ -13,6 +13,7 @@ from pineugode.ops._solver import checked_times, steps_before
 # A crowd of more gets the whole device and a cell list; below it, all pairs in cache are faster.
 LARGE_SCENE = 256
 AGENTS_PER_COPY, MAX_COPIES = 32, {False: 64, True: 512}  # by whether the device is a GPU
+MANY_TILES = 32  # Enough for the threads, so that larger ones can share more overhead.
 MAX_STATE = 2**29  # numbers, so that the kernels' indices fit in 32 bits
 
 
@@ -59,6 +60,8 @@ def batch_table(
         copies = min(-(-agents // AGENTS_PER_COPY), MAX_COPIES[on_gpu])
         whole = _table([0, len(sizes), 0])
         return Batch(_table(begins), whole, len(sizes), agents, 1, agents, copies, wide=True)
+    if not on_gpu and agents >= MANY_TILES * tile_agents:
+        tile_agents *= 2
     cuts = [0]
     for scene in range(1, len(sizes)):
         start = begins[cuts[-1]]

@@ -55,9 +55,12 @@ thread_local Warp* warp;
 void __syncthreads() { block_barrier->arrive_and_wait(); }
 void __syncwarp() { warp->barrier.arrive_and_wait(); }
 
-float __shfl_xor_sync(unsigned, float value, int distance) {
-  const int lane = threadIdx.x % kWarpSize;
-  return warp->exchange.share(lane, value, [&](auto of) { return of(lane ^ distance); });
+float __shfl_sync(unsigned, float value, int from) {
+  return warp->exchange.share(threadIdx.x % kWarpSize, value, [&](auto of) { return of(from); });
+}
+
+float __shfl_xor_sync(unsigned lanes, float value, int distance) {
+  return __shfl_sync(lanes, value, threadIdx.x % kWarpSize ^ distance);
 }
 
 unsigned __ballot_sync(unsigned, bool vote) {
@@ -69,6 +72,7 @@ unsigned __ballot_sync(unsigned, bool vote) {
 }
 
 int __ffs(unsigned bits) { return __builtin_ffs(bits); }
+int __popc(unsigned bits) { return __builtin_popcount(bits); }
 float rsqrtf(float x) { return 1.f / std::sqrt(x); }
 
 int atomicAdd(int* address, int x) {
