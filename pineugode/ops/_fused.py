@@ -57,6 +57,7 @@ class FusedOp:
         self._count = len(inputs)
         self._tile_agents, self._columns, self._check_times = tile_agents, columns, check_times
         self._is_crowd = is_crowd
+        self._weights = [k for k, role in enumerate(self._roles) if role is Role.WEIGHT]
         self._differentiable = [
             k for k, role in enumerate(self._roles) if role not in (Role.CONSTANT, Role.WALLS)
         ]
@@ -110,19 +111,19 @@ class FusedOp:
     def _backward(self, output_grad: Tensor, output: Tensor, *args: Any) -> tuple[Tensor, ...]:
         batch, schedule = self._tables_for(args)
         inputs = list(zip(self._roles, args, strict=False))
-        # One copy of all weights lies together, away from other threads' cache lines.
-        lengths = [tensor.numel() if role is Role.WEIGHT else 0 for role, tensor in inputs]
-        copies = output.new_zeros((batch.copies, sum(lengths)))
-        grads = [
-            own if role is Role.WEIGHT else _new_grad(role, tensor, args[0].shape[0])
-            for (role, tensor), own in zip(inputs, copies.split_with_sizes(lengths, 1), strict=True)
-        ]
+        grads = [_new_grad(role, tensor, args[0].shape[0]) for role, tensor in inputs]
+        if self._weights:
+            # One copy of all weights lies together, away from other threads' cache lines.
+            lengths = [args[k].numel() for k in self._weights]
+            copies = output.new_zeros((batch.copies, sum(lengths)))
+            for k, own in zip(self._weights, copies.split_with_sizes(lengths, 1), strict=True):
+                grads[k] = own
         self._launch(args, batch, schedule, output.contiguous(), output_grad.contiguous(), grads)
-        totals = copies.sum(0).split_with_sizes(lengths)
+        if self._weights:
+            for k, total in zip(self._weights, copies.sum(0).split(lengths), strict=True):
+                grads[k] = _untransposed(total, args[k])
         return tuple(
-            _untransposed(total, tensor) if role is Role.WEIGHT else _summed(grad, tensor)
-            for (role, tensor), grad, total in zip(inputs, grads, totals, strict=True)
-            if grad is not None
+            _summed(grad, tensor) for grad, tensor in zip(grads, args, strict=False) if grad is not None
         )
 
     def _tables_for(self, args: tuple[Any, ...]) -> tuple[_tables.Batch, _tables.Schedule]:
