@@ -35,6 +35,10 @@ struct Tile {
   int stride;        // `count` in whole packs
   Arena fast;        // Starts zeroed. Shared memory on a GPU, where it fits.
   Arena bulk;        // Starts undefined.
+  // A wide tile numbers its agents by where they start, so that neighbours stay close in memory.
+  // These lead from an agent to its row in torch's arrays, and back. The cell list fills them.
+  int* agents_rows = kWide ? fast.take<int>(count) : nullptr;
+  int* rows_agents = kWide ? fast.take<int>(count) : nullptr;
 
   HOST_DEVICE Tile(const Job& job, int count)
       : job(job), index(0), first_scene(0), scenes(0), first(0), count(count),
@@ -46,6 +50,9 @@ struct Tile {
         first(job.batch.scene_begin[first_scene]),
         count(job.batch.scene_begin[first_scene + scenes] - first), stride(whole_packs(count)),
         fast{fast_memory}, bulk{bulk_memory} {}
+
+  DEVICE int row_of(int agent) const { return kWide ? agents_rows[agent] : agent; }
+  DEVICE int agent_of(int row) const { return kWide ? rows_agents[row] : row; }
 
   // Where the tile's scene starts among the tile's agents.
   DEVICE int scene_begin(int scene) const {
@@ -128,15 +135,15 @@ class Columns {
     const int row_length = is_shared() ? 0 : kColumns;
     const float* rows = tile_.rows(input_.value, row_length);
     team::each(tile_.stride, [&](int agent) {
-      const float* row = rows + smaller(agent, tile_.count - 1) * row_length;
+      const float* row = rows + tile_.row_of(smaller(agent, tile_.count - 1)) * row_length;
       for (int c = 0; c < kColumns; ++c) column(c)[agent] = row[c];
     });
   }
 
   DEVICE void write_grads() const {
     float* rows = tile_.rows(input_.grad, kColumns);
-    team::each(tile_.count, [&](int agent) {
-      for (int c = 0; c < kColumns; ++c) rows[agent * kColumns + c] = grad(c)[agent];
+    team::each(tile_.count, [&](int row) {
+      for (int c = 0; c < kColumns; ++c) rows[row * kColumns + c] = grad(c)[tile_.agent_of(row)];
     });
   }
 

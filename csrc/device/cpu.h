@@ -151,18 +151,17 @@ DEVICE void each_block(int rows, int columns, Body body) {
 // All the squads of a wide job.
 namespace squads {
 
-inline thread_local Threads pool;  // Set by the launcher, on the thread that leads the job.
+inline thread_local const Threads* pool;  // Set by the launcher, on the thread that leads the job.
 inline thread_local int own_number;
 
 DEVICE int number() { return own_number; }
 
-// Calls body(begin, end) in each squad, for its stretch of [0, count).
+// Calls body(begin, end) for stretches that cover [0, count), each in one squad.
 template <class Body>
 DEVICE void share_out(int count, Body body) {
-  const int takers = count < pool.count ? count : pool.count;
-  Threads{pool.parallel_for, takers}.run([=](int64_t taker) {
-    own_number = static_cast<int>(taker);
-    body(static_cast<int>(count * taker / takers), static_cast<int>(count * (taker + 1) / takers));
+  pool->share_out(count, [=](int thread, int begin, int end) {
+    own_number = thread;
+    body(begin, end);
   });
 }
 

@@ -22,10 +22,10 @@ class CrowdField {
   DEVICE int nonnegative_from() const { return size(); }
 
   DEVICE void prepare() const {
+    pushes_.prepare();
     goal_.read();
     parameters_.read();
     each_inverted([&](int c, int i) { store(parameters_.column(c) + i, 1.f / parameters_(c, i)); });
-    pushes_.prepare();
   }
 
   template <class Update>

@@ -23,9 +23,9 @@ class GraphField : public GraphNetwork {
     locate([&](int agent) { return read_motion(state + offset(agent, 0)); });
     GraphNetwork::pull_back(
         memo, slope_grad, state_grad,
-        [&](int slot) { return read_point(row_at(slope_grad, slot) + 2); },
+        [&](int slot) { return read_point(entries_at(slope_grad, slot) + 2); },
         [&](int slot, Motion grad) {
-          return Motion{grad.position, grad.velocity + read_point(row_at(slope_grad, slot))};
+          return Motion{grad.position, grad.velocity + read_point(entries_at(slope_grad, slot))};
         });
   }
 };

@@ -17,14 +17,14 @@ class Guide {
     blend_ = held || place - knot < kTolerance ? 0.f : static_cast<float>(place - knot);
   }
 
-  DEVICE Point velocity(int agent) const {
-    const float* knot = knots_.value + first_ + 2 * agent;
+  DEVICE Point velocity(int row) const {
+    const float* knot = knots_.value + first_ + 2 * row;
     const Point before = read_point(knot);
     return blend_ == 0.f ? before : before + (read_point(knot + stride_) - before) * blend_;
   }
 
-  DEVICE void pull_back(int agent, Point grad) const {
-    float* knot = knots_.grad + first_ + 2 * agent;
+  DEVICE void pull_back(int row, Point grad) const {
+    float* knot = knots_.grad + first_ + 2 * row;
     write_point(knot, read_point(knot) + grad * (1.f - blend_));
     if (blend_ != 0.f) write_point(knot + stride_, read_point(knot + stride_) + grad * blend_);
   }

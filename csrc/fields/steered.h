@@ -41,13 +41,13 @@ class SteeredField : public GraphNetwork {
                         float* state_grad) const {
     const Guide guide = guide_at(time);
     locate_guided(state, guide);
-    steering_.pull_back(memo, [&](int slot) { return read_point(row_at(slope_grad, slot)); });
+    steering_.pull_back(memo, [&](int slot) { return read_point(entries_at(slope_grad, slot)); });
     GraphNetwork::pull_back(
         memo + steering_.memo_size(), slope_grad, state_grad,
-        [&](int slot) { return if_free(slot, read_point(row_at(slope_grad, slot) + 2)); },
+        [&](int slot) { return if_free(slot, read_point(entries_at(slope_grad, slot) + 2)); },
         [&](int slot, Motion through_network) {
           const Motion grad = through_network + steering_.grad_of(slot);
-          guide.pull_back(surroundings().agent_at(slot), grad.velocity);
+          guide.pull_back(surroundings().row_at(slot), grad.velocity);
           return grad;
         });
   }
@@ -63,7 +63,7 @@ class SteeredField : public GraphNetwork {
   DEVICE void locate_guided(const float* state, const Guide& guide) const {
     locate([&](int agent) {
       const Motion own = read_motion(state + offset(agent, 0));
-      return Motion{own.position, own.velocity + guide.velocity(agent)};
+      return Motion{own.position, own.velocity + guide.velocity(tile_.row_of(agent))};
     });
   }
 

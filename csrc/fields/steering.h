@@ -130,7 +130,7 @@ class Steering {
     return {position(i) - position(j), get(round.velocity, i) - get(round.velocity, j)};
   }
   DEVICE float order(int i, int j) const {
-    return surroundings_.agent_at(i) > surroundings_.agent_at(j) ? 1.f : -1.f;
+    return surroundings_.row_at(i) > surroundings_.row_at(j) ? 1.f : -1.f;
   }
 
   // Two agents that the round before left alone still have no conflict.

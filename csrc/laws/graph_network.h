@@ -33,7 +33,7 @@ class GraphNetwork {
   DEVICE int nonnegative_from() const { return size(); }
 
   template <class T>
-  DEVICE T* row_at(T* state, int slot) const {
+  DEVICE T* entries_at(T* state, int slot) const {
     return state + offset(surroundings().agent_at(slot), 0);
   }
 
@@ -66,12 +66,14 @@ class GraphNetwork {
       layer(kHidden, kHiddenBias, own.joined.matrix(part.count, joined_), width_,
             [=](int row, int c, Pack sum) { store(own.hidden[row] + c, Ramp(sum + .5f).value()); });
       layer(kOutput, kOutputBias, own.hidden.matrix(part.count, width_), features_,
-            [&](int row, int c, Pack sum) { store(row_at(slope, part.first + row) + 2 + c, sum); });
+            [&](int row, int c, Pack sum) {
+              store(entries_at(slope, part.first + row) + 2 + c, sum);
+            });
       squad::each(part.count, [&](int row) {
         const int slot = part.first + row;
-        const Point acceleration = read_point(row_at(slope, slot) + 2);
+        const Point acceleration = read_point(entries_at(slope, slot) + 2);
         write_point(own.acceleration[row], acceleration);
-        write_motion(row_at(slope, slot),
+        write_motion(entries_at(slope, slot),
                      slope_of(slot, acceleration.out_of_frame(messages_.heading(slot))));
       });
     });
@@ -95,7 +97,7 @@ class GraphNetwork {
       const Rows sender_grad = receiver_grad.from_row(part.count);
       messages_.pull_back(part, {all.receiver, {memo, width_}, inbox_grad}, receiver_grad,
                           sender_grad, [&](int row, Motion through_pairs) {
-                            write_motion(row_at(state_grad, part.first + row), through_pairs);
+                            write_motion(entries_at(state_grad, part.first + row), through_pairs);
                           });
       const Matrix features = joined.matrix(part.count, features_);
       const auto add = [=](int row, int c, Pack more) { add_to(grad[row] + c, more); };
@@ -108,12 +110,12 @@ class GraphNetwork {
         messages_.angle_grad(slot) += seen_grad.cross(read_point(joined[row]));
         const Motion through_features{{0.f, 0.f}, seen_grad.out_of_frame(messages_.heading(slot))};
         const Motion total =
-            grad_of(slot, read_motion(row_at(state_grad, slot)) + through_features);
-        write_point(row_at(state_grad, slot), total.position);
+            grad_of(slot, read_motion(entries_at(state_grad, slot)) + through_features);
+        write_point(entries_at(state_grad, slot), total.position);
         write_point(grad[row], total.velocity);
       });
       squad::each_task(part.count, [&](int row) {
-        copy_row(row_at(state_grad, part.first + row) + 2, grad[row], features_);
+        copy_row(entries_at(state_grad, part.first + row) + 2, grad[row], features_);
       });
     });
   }
@@ -159,7 +161,7 @@ class GraphNetwork {
 
   DEVICE void read_features(Part part, const float* state, Rows joined) const {
     squad::each_task(part.count, [&](int row) {
-      copy_row(joined[row], row_at(state, part.first + row) + 2, features_);
+      copy_row(joined[row], entries_at(state, part.first + row) + 2, features_);
     });
     squad::each(part.count, [&](int row) {
       const int slot = part.first + row;
@@ -182,7 +184,7 @@ class GraphNetwork {
     const Rows output_grad{hidden_grad[part.count], features_};
     const Rows joined_grad = Rows{joined_grad_, joined_}.from_row(part.first);
     squad::each_task(part.count, [&](int row) {
-      copy_row(output_grad[row], row_at(slope_grad, part.first + row) + 2, features_);
+      copy_row(output_grad[row], entries_at(slope_grad, part.first + row) + 2, features_);
     });
     squad::each(part.count, [&](int row) {
       const int slot = part.first + row;

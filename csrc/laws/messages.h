@@ -31,8 +31,8 @@ class Messages {
   DEVICE float& angle_grad(int slot) const { return angle_.grad(0)[surroundings_.agent_at(slot)]; }
 
   DEVICE void prepare() const {
-    angle_.read();
     surroundings_.prepare();
+    angle_.read();
     team::each(tile_.count, [&](int agent) {
       const float angle = angle_.column(0)[agent];
       write_point(agent_headings_ + agent, {cosf(angle), sinf(angle)}, tile_.stride);

@@ -24,7 +24,8 @@ class Cells {
     }
   }
 
-  DEVICE void prepare() const {
+  // It numbers the agents of a wide tile, and so comes before any other input is read.
+  DEVICE void prepare(bool repeatably = true) const {
     team::each(tile_.count, [&](int agent) {
       const int index = tile_.scene_of(agent);
       Scene scene{tile_.scene_begin(index), tile_.scene_begin(index + 1), 1, 1};
@@ -34,7 +35,16 @@ class Cells {
           scene = {scene.begin, scene.end, scene.buckets + scene.row_step, scene.buckets};
       scenes_[agent] = scene;
     });
-    if constexpr (kWide) team::each(tile_.stride, [&](int slot) { agents_[slot] = slot; });
+    if constexpr (kWide) {
+      const Array& state = tile_.job.inputs[0];
+      const int64_t columns = state.size / tile_.count;
+      team::each(tile_.stride, [&](int slot) { agents_[slot] = slot; });
+      sort([&](int row) { return read_point(state.value + row * columns); }, repeatably);
+      team::each(tile_.count, [&](int slot) {
+        tile_.agents_rows[slot] = agents_[slot], tile_.rows_agents[agents_[slot]] = slot;
+        agents_[slot] = slot;
+      });
+    }
   }
 
   DEVICE int agent_at(int slot) const { return kWide ? agents_[slot] : slot; }

@@ -3,6 +3,7 @@
 #pragma once
 #include <climits>
 
+#include "math/box.h"
 #include "search/cells.h"
 
 namespace pineugode::PINEUGODE_TARGET {
@@ -29,7 +30,7 @@ class Neighbours {
   DEVICE bool has_repeatable_slots() const { return enabled_; }
 
   DEVICE void prepare() const {
-    cells_.prepare();
+    cells_.prepare(has_repeatable_slots());
     if constexpr (kWide) team::each(1, [&](int) { *is_stale_ = 1.f; });
   }
 
@@ -91,7 +92,7 @@ class Neighbours {
         visit(j, offset, in_group & within_cutoff(offset));
       };
       if constexpr (kWide) {
-        const Box box(position, in_group);
+        const Box<Pack> box = box_around(position, in_group);
         cells_.each_run(first, end - 1, [&](int begin, int stop) {
           for (int j = begin; j < stop; j += kWindowPacks * kLanes)
             each_bit<kRun>(near_bits(box, positions + j, stop - j),
@@ -108,28 +109,11 @@ class Neighbours {
  private:
   static constexpr float kSkin = .25f;  // how much farther than the cutoff the cells reach
 
-  struct Box {
-    Points low, high;
-
-    // A diverged agent must not spoil the box of those beside it.
-    DEVICE Box(Points p, Mask lanes) {
-      const Mask counted = lanes & (p.x == p.x) & (p.y == p.y);
-      const auto highest = [&](Pack x) { return lane_max(select(counted, x, Pack(-INFINITY))); };
-      low = spread({-highest(-p.x), -highest(-p.y)});
-      high = spread({highest(p.x), highest(p.y)});
-    }
-
-    DEVICE Points offset_to(Points p) const {
-      return p -
-             Points{at_most(at_least(p.x, low.x), high.x), at_most(at_least(p.y, low.y), high.y)};
-    }
-  };
-
   // Which of a window's first `count` candidates are within the cutoff of the box.
-  DEVICE uint64_t near_bits(const Box& box, const float* candidates, int count) const {
+  DEVICE uint64_t near_bits(const Box<Pack>& box, const float* candidates, int count) const {
     uint64_t bits = 0;
     for (int k = 0; k < smaller(count, kWindowPacks * kLanes); k += kLanes) {
-      const Points offset = box.offset_to(load_points(candidates + k, tile_.stride));
+      const Points offset = offset_from(box, load_points(candidates + k, tile_.stride));
       bits |= uint64_t{lane_bits(lanes_below(count - k) & within_cutoff(offset))} << k;
     }
     return bits;

@@ -14,6 +14,7 @@ class Surroundings {
 
   HOST_DEVICE float inverse_square_radius() const { return inverse_square_radius_; }
   DEVICE int agent_at(int slot) const { return cells_.agent_at(slot); }
+  DEVICE int row_at(int slot) const { return tile_.row_of(agent_at(slot)); }
   DEVICE Motion motion(int slot) const { return read_motion(motion_ + slot, tile_.stride); }
   DEVICE Points positions(int first) const { return load_points(motion_ + first, tile_.stride); }
   DEVICE Points velocities(int first) const {

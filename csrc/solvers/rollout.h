@@ -23,10 +23,9 @@ class Rollout {
 
   HOST_DEVICE explicit Rollout(Tile& tile)
       : tile_(tile), schedule_(tile.job.schedule), field_(tile), size_(field_.size()),
-        record_size_(size_ + whole_packs(field_.memo_size())),
-        segment_steps_(segment_steps(schedule_.most_steps)), state_(tile.fast.take(size_)),
-        spare_(tile.fast.take(size_)), grad_(tile.take_for_backward(size_)),
-        stage_grad_(tile.take_for_backward(size_)) {
+        record_size_(size_ + whole_packs(field_.memo_size())), segment_steps_(segment_steps()),
+        state_(tile.fast.take(size_)), spare_(tile.fast.take(size_)),
+        grad_(tile.take_for_backward(size_)), stage_grad_(tile.take_for_backward(size_)) {
     if (schedule_.stages > 1) stage_ = tile.fast.take(size_), sum_ = tile.fast.take(size_);
     if (tile.job.backward) {
       records_ = tile.bulk.take(record_size_ * schedule_.stages * segment_steps_ + size_);
@@ -82,10 +81,15 @@ class Rollout {
     float *now, *next;
   };
 
-  static HOST_DEVICE int segment_steps(int most_steps) {
-    int steps = most_steps < 1 ? 1 : smaller(most_steps, 16);
-    while (steps * steps < most_steps) ++steps;
-    return steps;
+  // A short interval is one segment, which spares a second replay, unless its records are huge.
+  HOST_DEVICE int segment_steps() const {
+    constexpr size_t kFloatsToSpare = size_t{1} << 26;
+    const size_t step_floats = record_size_ * schedule_.stages, most = schedule_.most_steps;
+    size_t steps = 1;
+    while (steps < most && steps < 16 && (!kWide || steps * step_floats < kFloatsToSpare)) ++steps;
+    // All tiles of a job must agree, and only a wide job's one may go by its own size.
+    while (steps * steps * (kWide ? step_floats / size_ : 1) < most) ++steps;
+    return static_cast<int>(steps);
   }
 
   DEVICE Stage stage_of(const Interval& interval, int step, int s) const {

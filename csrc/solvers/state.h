@@ -10,9 +10,10 @@ template <class Field, class Visit>
 DEVICE void each_entry(const Tile& tile, const Field& field, Visit visit, int first = 0) {
   const int columns = field.components() - first;
   const int64_t start = int64_t{tile.first} * columns;
-  team::each(tile.count, [&](int agent) {
+  team::each(tile.count, [&](int row) {
+    const int agent = tile.agent_of(row);
     for (int c = 0; c < columns; ++c)
-      visit(start + agent * columns + c, field.offset(agent, first + c));
+      visit(start + row * columns + c, field.offset(agent, first + c));
   });
 }
 

@@ -178,8 +178,8 @@ class MessageTerm {
 
   template <class T>
   DEVICE T* row_at(T* array, int slot, int columns = 0) const {
-    const int64_t agent = tile_.first + messages_.surroundings().agent_at(slot);
-    return array + agent * (columns ? columns : width_);
+    const int64_t row = tile_.first + messages_.surroundings().row_at(slot);
+    return array + row * (columns ? columns : width_);
   }
 
   DEVICE void read(Rows in_slots, const float* array) const {
@@ -189,7 +189,7 @@ class MessageTerm {
   DEVICE void evaluate() const {
     const float* state = tile_.rows(inputs_[kState].value, 4);
     messages_.prepare();
-    messages_.locate([=](int agent) { return read_motion(state + 4 * agent); });
+    messages_.locate([&](int agent) { return read_motion(state + 4 * tile_.row_of(agent)); });
     read(receiver_, inputs_[kReceiver].value);
     read(sender_, inputs_[kSender].value);
     tile_.each_part([&](Part part) {

@@ -123,7 +123,9 @@ class FusedOp:
             for k, total in zip(self._weights, copies.sum(0).split(lengths), strict=True):
                 grads[k] = _untransposed(total, args[k])
         return tuple(
-            _summed(grad, tensor) for grad, tensor in zip(grads, args, strict=False) if grad is not None
+            _summed(grad, tensor)
+            for grad, tensor in zip(grads, args, strict=False)
+            if grad is not None
         )
 
     def _tables_for(self, args: tuple[Any, ...]) -> tuple[_tables.Batch, _tables.Schedule]:

@@ -11,7 +11,7 @@ from pineugode.ops._checks import Sizes, checked_sizes, expect_alike, expect_dim
 from pineugode.ops._fallback.scenes import scene_of_each
 
 MAX_WALLS = 1_000_000
-FEWEST_FOR_A_TREE, FAN_OUT = 48, 8
+FEWEST_FOR_A_TREE, FAN_OUT = 48, 16
 _BITS = 17  # of each coordinate, in metres, in a wall's sort key
 
 
@@ -53,21 +53,21 @@ def wall_tree(walls: Tensor, begins: Tensor) -> tuple[Tensor, Tensor | None]:
         scene = torch.searchsorted(begins, order.to(begins.dtype), right=True)
         order = order[scene.argsort(stable=True)]
     walls = walls[order]
-    depth = ((len(walls) - 1).bit_length() - 1) // (FAN_OUT.bit_length() - 1)
     # With the upper corner negated, one minimum makes a box.
-    boxes = torch.stack([walls.amin(1), -walls.amax(1)], 1)
-    levels = []
-    for level in range(depth, 0, -1):
-        boxes = _padded(boxes, len(boxes) + -len(boxes) % FAN_OUT).unflatten(0, (-1, FAN_OUT))
-        boxes = boxes.amin(1)
-        levels.append(boxes if level == depth else _padded(boxes, FAN_OUT**level))
-    tree = torch.cat(levels[::-1])
-    tree[:, 1].neg_()
-    return walls, tree
+    levels = [_grouped(torch.cat([walls.amin(1), -walls.amax(1)], 1))]
+    while len(levels[0]) > 1:
+        levels.insert(0, _grouped(levels[0].amin(1)))
+    # A warp's load overhangs the last group.
+    rooms = [*(FAN_OUT**depth for depth in range(len(levels) - 1)), len(levels[-1]) + 1]
+    tree = torch.cat(
+        [pad(x, (0, 0, 0, 0, 0, room - len(x))) for x, room in zip(levels, rooms, strict=True)]
+    )
+    tree[..., 2:].neg_()
+    return walls, tree.transpose(1, 2).contiguous()
 
 
-def _padded(boxes: Tensor, count: int) -> Tensor:
-    return pad(boxes, (0, 0, 0, 0, 0, count - len(boxes)), value=math.inf)
+def _grouped(boxes: Tensor) -> Tensor:
+    return pad(boxes, (0, 0, 0, -len(boxes) % FAN_OUT), value=math.inf).unflatten(0, (-1, FAN_OUT))
 
 
 def _place_keys(walls: Tensor) -> Tensor:
