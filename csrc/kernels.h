@@ -17,7 +17,7 @@ namespace pineugode::PINEUGODE_TARGET {
 
 template <class Routine, bool kBackward>
 struct Task {
-  static constexpr bool kLanesAreAgents = Routine::kLanesAreAgents;
+  static constexpr bool kLanesAreAgents = Routine::kLanesAreAgents, kIsBackward = kBackward;
 
   // The largest tile, whose arenas have counted what they must hold.
   static Tile measure(const Job& job) {

@@ -4,7 +4,7 @@
 # PYTHON names the interpreter, and CUDAARCHS an architecture other than that of the GPU present.
 set -uo pipefail
 
-all=(ops models memcheck racecheck initcheck synccheck solvers epochs)
+all=(ops models memcheck racecheck initcheck synccheck solvers epochs scaling)
 root=$(cd "$(dirname "$0")/.." && pwd)
 python=${PYTHON:-python3} architecture=${CUDAARCHS:-native} out=$root/runs/gpu stages=()
 
@@ -111,6 +111,7 @@ run() {
     initcheck) sanitize initcheck ;;
     solvers) "$python" benchmarks/solver_speed.py --device cuda --json "$out/solver_speed.json" ;;
     epochs) "$python" benchmarks/epoch_speed.py --device cuda --json "$out/epoch_speed.json" ;;
+    scaling) "$python" benchmarks/scaling.py --device cuda --json "$out/scaling.json" ;;
   esac
 }
 

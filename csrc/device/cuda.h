@@ -99,11 +99,13 @@ namespace squads {
 
 DEVICE int number() { return blockIdx.x; }
 
+OUTLINED void wait_for_all() { cooperative_groups::this_grid().sync(); }
+
 template <class Body>
 DEVICE void share_out(int count, Body body) {
   const int stretch = (count + gridDim.x - 1) / gridDim.x, begin = blockIdx.x * stretch;
   if (begin < count) body(begin, count - begin < stretch ? count : begin + stretch);
-  cooperative_groups::this_grid().sync();
+  wait_for_all();
 }
 
 }  // namespace squads

@@ -9,8 +9,9 @@ namespace {
 
 constexpr int kThreads = kLanes * kMaxWorkers;
 
+// Forward kernels fit the registers of two resident blocks; the adjoints would spill.
 template <class Task>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, Task::kIsBackward ? 1 : 2)
     kernel(const __grid_constant__ Job job, const __grid_constant__ Grid grid) {
   extern __shared__ float shared[];
   run_block<Task>(job, grid, shared);

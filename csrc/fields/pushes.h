@@ -217,7 +217,7 @@ class Pushes {
   }
 
   const Tile& tile_;
-  const Columns<kWalkerParameters>& parameters_;
+  Columns<kWalkerParameters> parameters_;
   float cutoff_;
   Walls walls_;
   Neighbours neighbours_;

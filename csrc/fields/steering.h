@@ -105,10 +105,18 @@ class Steering {
     return select(at.dot(at) < Pack(INFINITY), sqrt_of(least), Pack(INFINITY));
   }
 
+  // Outlined code takes copies, or a GPU would keep the whole field in memory and not in registers.
   template <class T>
-  OUTLINED Vector<T> confined(Vector<T> at, Vector<T> velocity) const {
-    return confine_(at, velocity,
-                    [&](float reach, auto visit) { walls_.each_near(value_of(at), reach, visit); });
+  static OUTLINED Vector<T> confined(Confine confine, Walls walls, Vector<T> at,
+                                     Vector<T> velocity) {
+    return confine(at, velocity,
+                   [&](float reach, auto visit) { walls.each_near(value_of(at), reach, visit); });
+  }
+
+  template <class T>
+  static OUTLINED Vector<T> dodged_by(Dodge dodge, Vector<T> offset, Vector<T> velocity,
+                                      float order) {
+    return dodge(offset, velocity, order);
   }
 
   // Calls visit(j) for each neighbour that i may have to dodge.
@@ -156,7 +164,8 @@ class Steering {
         each_conflict(round, i, [&](int j) {
           const Motion relative = relative_to(j, i, round);
           velocity =
-              velocity + dodge_(relative.position, relative.velocity, order(i, j)) * share(i, j);
+              velocity +
+              dodged_by(dodge_, relative.position, relative.velocity, order(i, j)) * share(i, j);
         });
       if (is_first_lane()) put(round.dodged, i, velocity);
     });
@@ -164,7 +173,7 @@ class Steering {
       const Point dodged = get(round.dodged, i);
       const bool near =
           !walls_.empty() && is_free(i) && confine_.reach(dodged * confine_.response) > room_[i];
-      const Point velocity = near ? confined(position(i), dodged) : dodged;
+      const Point velocity = near ? confined(confine_, walls_, position(i), dodged) : dodged;
       const bool met = near && (velocity.x != dodged.x || velocity.y != dodged.y);
       if (met) raise_flag(round.anyone_acted);
       round.met_wall[i] = met, next.met_agent[i] = 0.f;
@@ -177,9 +186,9 @@ class Steering {
     team::each(tile_.count, [&](int i) {
       Motion grad = grad_of(i);
       if (round.met_wall[i] != 0.f) {
-        const Motion through =
-            pull_back_law([&](auto at, auto velocity) { return confined(at, velocity); },
-                          {position(i), get(round.dodged, i)}, grad.velocity);
+        const Motion through = pull_back_law(
+            [&](auto at, auto velocity) { return confined(confine_, walls_, at, velocity); },
+            {position(i), get(round.dodged, i)}, grad.velocity);
         grad = {grad.position + through.position, through.velocity};
         put_grad(i, grad);
       }
@@ -191,7 +200,9 @@ class Steering {
       Motion total{{0.f, 0.f}, {0.f, 0.f}};
       each_conflict(round, i, [&](int j) {
         const Motion through = pull_back_law(
-            [&](auto offset, auto velocity) { return dodge_(offset, velocity, order(i, j)); },
+            [&](auto offset, auto velocity) {
+              return dodged_by(dodge_, offset, velocity, order(i, j));
+            },
             relative_to(j, i, round),
             get(dodged_grad, i) * share(i, j) - get(dodged_grad, j) * share(j, i));
         total = total + through;
@@ -201,7 +212,7 @@ class Steering {
   }
 
   const Tile& tile_;
-  const Surroundings& surroundings_;
+  Surroundings surroundings_;
   Dodge dodge_;
   Confine confine_;
   Columns<1> free_;

@@ -25,7 +25,7 @@ struct Dodge {
 
   // Odd in its three arguments together. `order` is 1 or -1.
   template <class T>
-  OUTLINED Vector<T> operator()(Vector<T> offset, Vector<T> velocity, float order) const {
+  DEVICE Vector<T> operator()(Vector<T> offset, Vector<T> velocity, float order) const {
     const T speed = length_of(velocity, kSlow), square_distance = offset.dot(offset);
     const Vector<T> right{velocity.y / speed, -velocity.x / speed};
     const T time = clamped<T>(-offset.dot(velocity) / (speed * speed), 0.f, look_ahead);

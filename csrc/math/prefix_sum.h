@@ -5,7 +5,7 @@
 namespace pineugode::PINEUGODE_TARGET {
 
 // Replaces each value by the sum of those up to and including it.
-DEVICE void sum_prefixes(int* values, int count) {
+OUTLINED void sum_prefixes(int* values, int count) {
   constexpr int kGroup = 64;
   // A level's entries are the last of every `step` values.
   const auto each_group = [=](int64_t step, auto body) {

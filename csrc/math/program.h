@@ -26,7 +26,7 @@ class Program {
   // The leading instructions read no variable, and so run only here.
   DEVICE void prepare() const {
     team::each(length_, [&](int k) {
-      const bool is_number = code_[3 * k] == kNumber;
+      const bool is_number = static_cast<int>(code_[3 * k]) == kNumber;
       instructions_[3 * k] = static_cast<int>(code_[3 * k]);
       for (int side = 1; side < 3; ++side)
         instructions_[3 * k + side] = is_number ? 0 : kRow * static_cast<int>(code_[3 * k + side]);

@@ -171,18 +171,16 @@ class Rollout {
   DEVICE void pull_back_interval(Interval interval) const {
     const int segments = divide_up(interval.steps, segment_steps_);
     Pair states{state_, spare_};
-    for (int segment = 0; segment + 1 < segments; ++segment) {
-      team::copy(checkpoints_ + int64_t{segment} * size_, states.now, size_);
-      states = advance(interval, segment * segment_steps_, segment_steps_, states, false);
-    }
-    for (int segment = segments - 1; segment >= 0; --segment) {
-      const int first = segment * segment_steps_;
+    // Out through all segments but the last, leaving checkpoints, and then back through all.
+    for (int turn = 0; turn < 2 * segments - 1; ++turn) {
+      const bool is_back = turn + 1 >= segments;
+      const int segment = is_back ? 2 * segments - 2 - turn : turn,
+                first = segment * segment_steps_;
       const int steps = smaller(segment_steps_, interval.steps - first);
-      team::copy(records_,
-                 segment + 1 < segments ? checkpoints_ + int64_t{segment} * size_ : states.now,
-                 size_);
-      advance(interval, first, steps, {}, true);
-      for (int k = steps - 1; k >= 0; --k) retreat(interval, first, k);
+      float* checkpoint = checkpoints_ + int64_t{segment} * size_;
+      team::copy(is_back ? records_ : checkpoint, turn < segments ? states.now : checkpoint, size_);
+      states = advance(interval, first, steps, states, is_back);
+      for (int k = steps - 1; is_back && k >= 0; --k) retreat(interval, first, k);
     }
   }
 

@@ -1,8 +1,10 @@
 """Walkers in a scene, each of whom leaves it at their goal."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from pineugode.ops._fallback.social_force import ARRIVAL_RADIUS
+from pineugode.ops._social_force import CUTOFF
 from pineugode.simulation import limits
 from pineugode.simulation.clearance import Clearance
 from pineugode.simulation.clock import Clock
@@ -25,7 +27,8 @@ def in_scene(
     place = read_scene(source, walkers.description["constants"]["desired_speed"])
     count = len(place.start)
     clock = Clock.of(walkers.solver, duration or _ample_time(place, is_network), every, count)
-    pairs = clock.steps * count * (count + len(place.walls))
+    starts = KDTree(place.start)
+    pairs = clock.steps * (starts.count_neighbors(starts, CUTOFF) + count * len(place.walls))
     remedy = "take fewer walkers or walls, or a shorter duration"
     limits.expect_at_most("pairs over all steps", pairs, limits.MAX_PAIR_STEPS, remedy)
 

@@ -155,6 +155,14 @@ def test_bad_input(law, options, message):
 
 
 def test_too_many_pairs_are_refused():
-    walkers = [{"start": [k / 10, 0], "goal": [k / 10, 9]} for k in range(8000)]
+    walkers = [{"start": [k / 2000, 0], "goal": [k / 2000, 9]} for k in range(8000)]
     with pytest.raises(ValueError, match="pairs over all steps"):
         simulate("social-force", scene={"walkers": walkers}, duration=50)
+
+
+def test_only_neighbours_count_as_pairs():
+    walkers = [
+        {"start": [k % 200, k // 200], "goal": [k % 200, 0.4 + k // 200]} for k in range(20_000)
+    ]
+    result = simulate("social-force", scene={"walkers": walkers}, duration=10, every=10)
+    assert result.report["arrived"] == 20_000
