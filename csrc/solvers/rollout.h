@@ -118,12 +118,15 @@ class Rollout {
   // With `recording`, it goes from the first record on, and the states are ignored.
   DEVICE Pair advance(Interval interval, int first, int steps, Pair states, bool recording) const {
     const int floored = field_.nonnegative_from(), stages = schedule_.stages;
+    // The last evaluation of a replay only leads to its end, unless it leaves a memo or floors.
+    const bool skips_last = recording && floored == size_ && field_.memo_size() == 0;
     float* sum = sum_;
     for (int k = 0; k < steps; ++k, states = {states.next, states.now}) {
       const float *start = recording ? record_of(k, 0) : states.now, *input = start;
       for (int s = 0; s < stages; ++s) {
         const Stage stage = stage_of(interval, first + k, s);
         const bool is_last = s + 1 == stages;
+        if (skips_last && is_last && k + 1 == steps) break;
         const float* so_far = s ? sum : start;
         float* output = recording ? record_of(k, s + 1) : is_last || s == 1 ? states.next : stage_;
         const auto update = [=](int i, Pack slope) INLINED {
