@@ -88,7 +88,7 @@ class Leaders {
   // A tile's samples lie too far apart for the hardware to see them coming.
   DEVICE void fetch(const float* array, const Moment& now, int later) const {
     if (now.sample + later < 0 || now.sample + later >= samples_) return;
-    for (int k = 0; k < 2 * tile_.scenes; k += kCacheLine)
+    for (int k = 0; k < 2 * tile_.scenes + kLanes; k += kCacheLine)
       prefetch(array + now.first + later * row_ + k);
   }
 
