@@ -97,6 +97,18 @@ DEVICE void each_pack(int floats, Body body) {
   team::each_task(divide_up(floats, kLanes), [=](int pack) { body(pack * kLanes); });
 }
 
+// Calls keep(offset, work(offset)) for each pack. A lone worker takes two at a time, so that each
+// one's work fills the other's waits.
+template <class Work, class Keep>
+DEVICE void map_packs(int floats, Work work, Keep keep) {
+  int done = 0;
+  for (; kMaxWorkers == 1 && !kWide && done + 2 * kLanes <= floats; done += 2 * kLanes) {
+    const auto first = work(done), second = work(done + kLanes);
+    keep(done, first), keep(done + kLanes, second);
+  }
+  team::each_pack(floats - done, [=](int i) { keep(done + i, work(done + i)); });
+}
+
 DEVICE void copy(float* to, const float* from, int floats) {
   team::each_pack(floats, [=](int i) { store(to + i, load(from + i)); });
 }

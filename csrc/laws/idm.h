@@ -28,11 +28,12 @@ class Idm {
   DEVICE void evaluate(float*, Read following, Write write_acceleration) const {
     const Pack hardest(-max_braking_);
     parameters_.with_reader([&](auto parameter) {
-      team::each_pack(tile_.stride, [&](int i) {
-        const Terms terms = terms_of(following(i), parameter, i);
-        write_acceleration(
-            i, select(terms.in_contact, hardest, at_least(terms.acceleration, hardest)));
-      });
+      team::map_packs(
+          tile_.stride, [&](int i) { return terms_of(following(i), parameter, i); },
+          [&](int i, const Terms& terms) {
+            write_acceleration(
+                i, select(terms.in_contact, hardest, at_least(terms.acceleration, hardest)));
+          });
     });
   }
 
