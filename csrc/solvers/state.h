@@ -10,8 +10,10 @@ template <class Field, class Visit>
 DEVICE void each_entry(const Tile& tile, const Field& field, Visit visit, int first = 0) {
   const int columns = field.components() - first;
   const int64_t start = int64_t{tile.first} * columns;
-  team::each(tile.count, [&](int row) {
-    const int agent = tile.agent_of(row);
+  team::each(tile.count, [&](int k) {
+    // A field that keeps columns is walked in its own order: a stray row is one cache miss.
+    const int agent = Field::kLanesAreAgents ? k : tile.agent_of(k);
+    const int row = Field::kLanesAreAgents ? tile.row_of(k) : k;
     for (int c = 0; c < columns; ++c)
       visit(start + row * columns + c, field.offset(agent, first + c));
   });
