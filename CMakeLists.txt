@@ -49,7 +49,8 @@ endfunction()
 
 # The baseline links first, so inline library code that the targets share is its copy.
 # GCC 12 wrongly finds uninitialised values in its own AVX-512 header.
-set(cpu_flags -ffp-contract=fast -fno-math-errno -Wall -Wextra -Wno-maybe-uninitialized -Wno-uninitialized)
+set(cpu_flags -ffp-contract=fast -fno-math-errno -Wall -Wextra -Wno-maybe-uninitialized -Wno-uninitialized
+              -Wno-psabi)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Interleaves independent chains of instructions, which GCC leaves to an x86 processor by default.
   list(APPEND cpu_flags -fschedule-insns -fsched-pressure)

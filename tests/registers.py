@@ -34,7 +34,9 @@ def _kernel(symbol: str, architecture: str, report: str) -> Kernel:
 
 def short_names(symbols: list[str]) -> list[str]:
     demangled = subprocess.check_output(["c++filt", "--no-params", *symbols], text=True)
-    names = re.sub(r"(\w+|\(anonymous namespace\))::", "", demangled)
+    names = re.sub(
+        r"(\w+|\(anonymous namespace\))::", "", re.sub(r"(?m)^(?=.*_wide::)", "wide ", demangled)
+    )
     return names.replace(" >", ">").splitlines()
 
 

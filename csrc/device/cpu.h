@@ -32,7 +32,7 @@ DEVICE Pack load(const float* address) { return Pack::load_unaligned(address); }
 // An intrinsic's store may alias anything, so every size and pointer would be read again after it.
 DEVICE void store(float* address, Pack x) {
   typedef float Floats __attribute__((vector_size(sizeof(Pack)), aligned(alignof(float))));
-  *reinterpret_cast<Floats*>(address) = x.data;
+  *reinterpret_cast<Floats*>(address) = reinterpret_cast<Floats>(x.data);
 }
 // For memory that may hold integers next, or did before.
 DEVICE void wipe(float* address) { std::memset(address, 0, sizeof(Pack)); }

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kThreads = kLanes * kMaxWorkers;
 
-// Forward kernels fit the registers of two resident blocks; the adjoints would spill.
+// Two resident blocks hide more latency, but would leave the adjoints far too few registers.
 template <class Task>
 __global__ void __launch_bounds__(kThreads, Task::kIsBackward ? 1 : 2)
     kernel(const __grid_constant__ Job job, const __grid_constant__ Grid grid) {
@@ -24,35 +24,32 @@ int attribute(cudaDeviceAttr which) {
   return value;
 }
 
-// A wide job's blocks wait for each other, so all must be resident.
 template <class Task>
-int blocks_per_processor() {
-  if (!kWide) return attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
-  int blocks;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel<Task>, kThreads, 0));
-  return blocks;
+int resident_blocks(int threads, size_t shared_bytes) {
+  int each;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel<Task>, threads, shared_bytes));
+  if (each == 0) throw std::runtime_error("CUDA: this GPU cannot hold one block of the kernel");
+  return each * attribute(cudaDevAttrMultiProcessorCount);
 }
 
 template <class Task>
 void launch(Job job, const Resources& resources) {
+  // Always the device's maximum, so that concurrent launches cannot lower it for each other.
   const int shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
-  const int blocks = blocks_per_processor<Task>() * attribute(cudaDevAttrMultiProcessorCount);
-  Grid grid = plan_grid<Task>(job, {static_cast<size_t>(shared_bytes), blocks, kMaxWorkers},
-                              resources.allocate);
+  check(cudaFuncSetAttribute(kernel<Task>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             shared_bytes));
+  const DeviceLimits limits{static_cast<size_t>(shared_bytes), kMaxWorkers, resident_blocks<Task>};
+  Grid grid = plan_grid<Task>(job, limits, resources.allocate);
   const auto stream = static_cast<cudaStream_t>(resources.stream);
   // Masked lanes load memory that nothing wrote, which compute-sanitizer would report.
   check(cudaMemsetAsync(grid.global, 0, grid.global_floats * grid.teams() * sizeof(float), stream));
   void* arguments[] = {&job, &grid};
-  if constexpr (kWide) {
+  if constexpr (kWide)
     check(
         cudaLaunchCooperativeKernel(kernel<Task>, grid.blocks, grid.threads, arguments, 0, stream));
-  } else {
-    // Always the device's maximum, so that concurrent launches cannot lower it for each other.
-    check(cudaFuncSetAttribute(kernel<Task>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               shared_bytes));
+  else
     check(cudaLaunchKernel(kernel<Task>, grid.blocks, grid.threads, arguments,
                            grid.shared_floats * sizeof(float), stream));
-  }
 }
 
 }  // namespace

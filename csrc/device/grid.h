@@ -6,8 +6,9 @@ namespace pineugode::PINEUGODE_TARGET {
 
 struct DeviceLimits {
   size_t shared_bytes;  // per block
-  int blocks;           // For a wide job, no more than can run at once.
-  int warps;
+  int warps;            // per block
+  // How many run at once. More would only take memory, and a wide job's would wait for ever.
+  std::function<int(int threads, size_t shared_bytes)> resident_blocks;
 };
 
 struct Grid {
@@ -21,19 +22,20 @@ struct Grid {
 
 template <class Task>
 Grid plan_grid(Job& job, const DeviceLimits& limits, const Allocate& allocate) {
-  // A wide job's block needs a pack of agents for each warp, or one for its matrix products.
-  const int block_agents = kLanes * (Task::kLanesAreAgents ? limits.warps : 1);
-  Grid grid;
-  grid.blocks = smaller(kWide ? divide_up(job.batch.agents, block_agents) : job.batch.tile_count,
-                        limits.blocks);
-  job.squads = grid.blocks / grid.teams();
   const Tile largest = Task::measure(job);
   const bool fits = !kWide && largest.fast.used * sizeof(float) <= limits.shared_bytes;
   const int useful_warps = Task::kLanesAreAgents ? largest.stride / kLanes : kMaxWorkers;
+  Grid grid;
   grid.threads = kLanes * smaller(useful_warps, limits.warps);
   grid.shared_floats = fits ? largest.fast.used : 0;
-  grid.bulk_floats = largest.bulk.used;
-  grid.global_floats = largest.bulk.used + (fits ? 0 : largest.fast.used);
+  // A wide job's block needs a pack of agents for each warp, or one for its matrix products.
+  const int block_agents = Task::kLanesAreAgents ? grid.threads : kLanes;
+  grid.blocks = smaller(kWide ? divide_up(job.batch.agents, block_agents) : job.batch.tile_count,
+                        limits.resident_blocks(grid.threads, grid.shared_floats * sizeof(float)));
+  job.squads = grid.blocks / grid.teams();
+  const Tile needed = Task::measure(job);  // with room for each squad
+  grid.bulk_floats = needed.bulk.used;
+  grid.global_floats = needed.bulk.used + (fits ? 0 : needed.fast.used);
   grid.global = allocate(grid.global_floats * grid.teams());
   return grid;
 }

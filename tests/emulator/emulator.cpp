@@ -99,7 +99,7 @@ struct this_grid {
 namespace pineugode::PINEUGODE_TARGET {
 
 // A tiny GPU, so that small tests reuse a block and outgrow its shared memory.
-constexpr DeviceLimits kLimits{.shared_bytes = 48 * 1024, .blocks = kWide ? 2 : 1, .warps = 2};
+const DeviceLimits kLimits{48 * 1024, 2, [](int, size_t) { return kWide ? 2 : 1; }};
 
 void run(const Job& given, const Resources& resources) {
   with_task(given, [&](auto task) {
