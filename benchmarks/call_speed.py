@@ -14,8 +14,7 @@ from pineugode.data.synthetic import IDM_TRUTH, SOCIAL_FORCE_TRUTH
 from pineugode.models import load
 
 PEOPLE_PER_SQUARE_METRE = 0.3
-# The fallback stores every pair of a scene.
-LARGEST_FALLBACK_SCENE = 500
+LARGEST_FALLBACK_SCENE = 500  # It takes seconds beyond.
 
 Call = tuple[str, int, Callable[[], object]]
 

@@ -2,18 +2,20 @@
 
 Where a dodge ends or a walker grazes a wall, rounding decides a branch, and two correct float32
 codes differ by tens of percent in the gradients of a few agents. Sums over agents inherit that.
-So agents are compared one by one, and the sums on the scenes in which all of them agree.
+So agents are compared one by one, and the sums away from those that disagree.
 """
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from solvers.workloads import Workload
 
 AGENT_AXIS = {"state": 0, "goal": 0, "heading": 0, "guide": 1}
+SURROUNDINGS = 8.0  # m around an agent of the large crowd, whose paths it may have changed
 
 
 class DisagreementError(Exception):
@@ -33,7 +35,7 @@ class Limits(NamedTuple):
 
 def _limits(workload: Workload) -> Limits:
     if workload.name == "large-crowd":  # Far from the origin, float32 is coarse.
-        return Limits(path=1e-3, gradient=1e-2, odd_gradients=0.01)
+        return Limits(path=1e-3, gradient=1e-2, odd_gradients=0.01, sums=1e-2)
     return Limits(odd_gradients=0.05, mixed_sums=1.0) if workload.name == "graph" else Limits()
 
 
@@ -54,6 +56,14 @@ def _expect_few(is_odd: Tensor, most: float, what: str) -> None:
 def _expect_finite(found: Sequence[Tensor]) -> None:
     if not all(x.isfinite().all() for x in found):
         raise DisagreementError("its result is not finite")
+
+
+def _around(workload: Workload, is_odd: Tensor) -> Tensor:
+    if workload.name == "large-crowd":
+        start = workload.inputs["state"].detach().cpu()[:, :2]
+        return torch.from_numpy(KDTree(start[is_odd]).query(start)[0] < SURROUNDINGS)
+    scene = torch.repeat_interleave(workload.sizes)
+    return torch.isin(scene, scene[is_odd])
 
 
 def check_path(workload: Workload, found: Tensor, expected: Tensor) -> None:
@@ -80,8 +90,7 @@ def check_gradients(
             is_odd |= _beyond(theirs, ours, AGENT_AXIS[name], limits.gradient)
     _expect_few(is_odd, limits.odd_gradients * len(is_odd), "gradients")
 
-    scene = torch.repeat_interleave(sizes)
-    is_left_out = torch.isin(scene, scene[is_odd])
+    is_left_out = _around(workload, is_odd)
     if is_left_out.any() and not is_left_out.all():
         found, expected = without(is_left_out)
     tolerance = limits.mixed_sums if is_left_out.all() else limits.sums

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from solvers.workloads import Workload
 
 OURS = "pineugode"
-PEERS = ("torchdiffeq", "torch.compile", "jax", "warp", "jupedsim")
+# The closest rival runs right after us, while the machine is in the same state.
+PEERS = ("jax", "torch.compile", "torchdiffeq", "warp", "jupedsim")
 # It computes another model, so it does not count in the lead.
 REFERENCE_ONLY = "jupedsim"
 
