@@ -17,6 +17,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 if(PINEUGODE_SANITIZE)
   add_compile_options(-fsanitize=${PINEUGODE_SANITIZE} -O1 -g1)
+  add_compile_definitions(PINEUGODE_SANITIZED)
   add_link_options(-fsanitize=${PINEUGODE_SANITIZE})
 endif()
 
@@ -51,7 +52,7 @@ endfunction()
 # GCC 12 wrongly finds uninitialised values in its own AVX-512 header.
 set(cpu_flags -ffp-contract=fast -fno-math-errno -Wall -Wextra -Wno-maybe-uninitialized -Wno-uninitialized
               -Wno-psabi)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT PINEUGODE_SANITIZE)
   # Interleaves independent chains of instructions, which GCC leaves to an x86 processor by default.
   list(APPEND cpu_flags -fschedule-insns -fsched-pressure)
 endif()

@@ -9,7 +9,11 @@
 #define DEVICE inline __attribute__((always_inline))
 #define OUTLINED inline __attribute__((noinline))  // for long code that rarely runs
 #define INLINED __attribute__((always_inline))     // for a lambda with several call sites
+#ifdef PINEUGODE_SANITIZED
+#define WHOLE  // One huge function is slow to instrument.
+#else
 #define WHOLE __attribute__((flatten))  // with all that it calls, so that sizes stay in registers
+#endif
 #define HOST_DEVICE inline
 #define UNROLLED _Pragma("GCC unroll 8")
 
