@@ -6,12 +6,14 @@
 
 #include "device/threads.h"
 
-#define DEVICE inline __attribute__((always_inline))
 #define OUTLINED inline __attribute__((noinline))  // for long code that rarely runs
-#define INLINED __attribute__((always_inline))     // for a lambda with several call sites
-#ifdef PINEUGODE_SANITIZED
-#define WHOLE  // One huge function is slow to instrument.
+#ifdef PINEUGODE_SANITIZED                         // Huge functions are slow to instrument.
+#define DEVICE inline
+#define INLINED
+#define WHOLE
 #else
+#define DEVICE inline __attribute__((always_inline))
+#define INLINED __attribute__((always_inline))  // for a lambda with several call sites
 #define WHOLE __attribute__((flatten))  // with all that it calls, so that sizes stay in registers
 #endif
 #define HOST_DEVICE inline
