@@ -78,7 +78,10 @@ if(PINEUGODE_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static) # so that the module imports without a driver
   enable_language(CUDA)
   add_kernels(cuda csrc/device/cuda_launch.cu --threads=0)
-  target_sources(_pineugode_kernels PRIVATE csrc/device/cuda_host.cu)
+  # A target takes the settings above only when it is made, and the module is older than they are.
+  add_library(cuda_host OBJECT csrc/device/cuda_host.cu)
+  target_include_directories(cuda_host PRIVATE csrc)
+  target_link_libraries(_pineugode_kernels PRIVATE cuda_host)
 else()
   message(STATUS "Building without the CUDA kernels.")
 endif()
