@@ -24,7 +24,7 @@ from pineugode.ops import _native
 from pineugode.ops._fallback.integrate import Field, integrate
 from pineugode.ops._solver import Times, checked_times, steps_before
 from pineugode.training import default_settings
-from pineugode.training.forms import DEFAULT_FORM
+from pineugode.training.forms import form_of
 from pineugode.training.stepping import Stepper
 
 DATASETS = ("eth-ucy/zara1", "social-force", "ngsim-i80", "idm")
@@ -125,7 +125,7 @@ def measure(name: str, device: str, rounds: int) -> dict[str, Any]:
     source = open_dataset(name)
     settings = default_settings(source, device=device)
     torch.manual_seed(0)
-    stepper = Stepper(DEFAULT_FORM.new_model(source), source.windows("train"), settings)
+    stepper = Stepper(form_of(source).new_model(source), source.windows("train"), settings)
     loss, gradient = disagreement(stepper)
     if not (loss < LOSS_TOLERANCE and gradient < GRADIENT_TOLERANCE):
         raise SystemExit(f"{name}: the losses differ by {loss:.1e}, the gradients {gradient:.1e}")

@@ -19,6 +19,7 @@ from pineugode.evaluation import score
 from pineugode.evaluation.scoring import best_calibrated
 from pineugode.names import SPLITS
 from pineugode.physics import IDM
+from pineugode.training.forms import form_of
 from pineugode.training.runs import trained
 
 DATASETS = ("ngsim-i80", "openacc/human", "openacc/acc")
@@ -28,7 +29,7 @@ MEASURES = ("mse", "fde", "collisions", "recorded_collisions", "new_collisions")
 
 
 def forecasters(dataset: Dataset, seed: int) -> dict[str, Any]:
-    model = trained(dataset, {"searches": 0, "seed": seed}).model
+    model = trained(dataset, form_of(dataset, searches=0, seed=seed)).model
     return {
         f"model of {dataset.name}": model,
         f"IDM of {dataset.name}": best_calibrated(IDM, dataset),

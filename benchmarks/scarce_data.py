@@ -24,7 +24,7 @@ from pineugode.evaluation import score
 from pineugode.names import SPLITS
 from pineugode.physics import Law
 from pineugode.training import default_settings, fit
-from pineugode.training.forms import Form
+from pineugode.training.forms import form_of
 from pineugode.training.runs import trained
 
 SHARE = 0.1
@@ -71,7 +71,7 @@ class Scarce(Dataset):
 
 
 def law_found_in(data: Dataset, steps: int, seed: int) -> Law:
-    run = trained(data, {"steps": steps, "searches": 1, "seed": seed})
+    run = trained(data, form_of(data, steps=steps, searches=1, seed=seed))
     return forecaster_of(run.loop.finder, data.timing)
 
 
@@ -95,9 +95,9 @@ def run(
     for side, restraints in RESTRAINTS.items():
         for steps, restraint in itertools.product(durations, restraints):
             torch.manual_seed(seed)
-            model, settings = Form(physics=side == "with physics").new_model(data), {"steps": steps}
+            model = form_of(data, physics=side == "with physics").new_model(data)
             model.law = copy.deepcopy(law)  # Without physics, training never calls it.
-            settings |= restraint
+            settings = {"steps": steps, **restraint}
             fit(model, training, validation, default_settings(data, **settings), progress=False)
             rows.append(row(side, settings, model))
     return rows

@@ -2,6 +2,10 @@
 
 DATASETS = (
     *(f"eth-ucy/{scene}" for scene in ("eth", "hotel", "univ", "zara1", "zara2", "all")),
+    "sdd",
+    "nba/rebound",
+    "nba/score",
+    "nuscenes",
     "ngsim-i80",
     "openacc/human",
     "openacc/acc",
@@ -17,7 +21,20 @@ PROTOCOLS = tuple(
     for steps in ("8+12", "8+8")
 )
 SPLITS = ("train", "validation", "test")
-MODELS = ("pi-neugode",)
+# The models that PI-NeuGODE is compared with, and their classes within pineugode.models.
+COMPARED = {
+    "socialmoif": "socialmoif:SocialMoif",
+    "social-lstm": "baselines.social_lstm:SocialLstm",
+    "social-gan": "baselines.social_gan:SocialGan",
+    "social-stgcnn": "baselines.social_stgcnn:SocialStgcnn",
+    "transformer": "baselines.transformer:Transformer",
+    "agentformer": "baselines.agentformer:AgentFormer",
+    "gode": "baselines.gode:Gode",
+    "cgode": "baselines.cgode:Cgode",
+}
+WITH_PHYSICS = {"pi-cgode": "cgode", "pi-lstm": "social-lstm"}
+MODELS = ("pi-neugode", *COMPARED, *WITH_PHYSICS)
+PRESETS = ("default", "paper")
 ENGINES = ("pysr", "operon")
 FORMS = ("both", "term", "free")
 OPERATORS = ("wide", "paper")

@@ -1,14 +1,17 @@
 """The command line. An option that is left out takes the Python function's default."""
 
 import argparse
+import json
 from pathlib import Path
+from typing import Any
 
 from pineugode.cli import simulate_options
-from pineugode.names import DATASETS, ENGINES, FORMS, MODELS, OPERATORS, PROTOCOLS, SPLITS
+from pineugode.names import DATASETS, ENGINES, FORMS, MODELS, OPERATORS, PRESETS, PROTOCOLS, SPLITS
 
 EXAMPLES = """examples:
   pineugode demo --out runs/demo
   pineugode train eth-ucy/zara1 --data DATA --out runs/zara1
+  pineugode train sdd --model socialmoif --protocol 8+8 --out runs/moif
   pineugode evaluate runs/zara1
   pineugode evaluate my_module:forecast --dataset eth-ucy/zara1 --protocol 8+8
   pineugode calibrate trajectories.csv --sumo drivers.add.xml
@@ -16,9 +19,21 @@ EXAMPLES = """examples:
   pineugode simulate runs/law --scenario ring
 """
 DATASET_HELP = f"a file (NGSIM, OpenACC or ETH/UCY), or one of {', '.join(DATASETS)}"
-DATA_HELP = "the folder that holds eth_ucy/, ngsim/ and openacc/ (default: $PINEUGODE_DATA{})"
-PROTOCOL_HELP = f"for ETH/UCY: {', '.join(PROTOCOLS)} (default: 8+12)"
+DATA_HELP = "the folder that holds eth_ucy/, sdd/, ngsim/ and so on (default: $PINEUGODE_DATA{})"
+MODEL_HELP = f"one of {', '.join(MODELS)} (default: the first)"
+PROTOCOL_HELP = f"for ETH/UCY, SDD and NBA: {', '.join(PROTOCOLS)} (default: 8+12)"
 ENGINE_HELP = "for symbolic regression (default: pysr wherever it is set up)"
+
+
+class _Set(argparse.Action):
+    def __call__(self, parser: Any, given: argparse.Namespace, text: Any, *_: Any) -> None:
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            parser.error(f"--set takes NAME=VALUE, not {text!r}")
+        try:
+            setattr(given, name, json.loads(value))
+        except ValueError:  # a word
+            setattr(given, name, value)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -45,7 +60,7 @@ def parser() -> argparse.ArgumentParser:
     train = command("train", "train a model, and search for its law along the way")
     _add_dataset(train)
     _add_output(train, "RUN", "the folder for the model and its record")
-    train.add_argument("--model", choices=MODELS, help=f"(default: {MODELS[0]})")
+    train.add_argument("--model", choices=MODELS, metavar="NAME", help=MODEL_HELP)
     train.add_argument(
         "--steps",
         type=int,
@@ -58,10 +73,19 @@ def parser() -> argparse.ArgumentParser:
     )
     train.add_argument("--protocol", metavar="NAME", help=PROTOCOL_HELP)
     train.add_argument(
-        "--no-physics",
-        dest="physics",
-        action="store_false",
-        help="train without the physics loss, and with nothing that forbids collisions",
+        "--direction", type=float, metavar="W", help="weight of SocialMOIF's direction term"
+    )
+    train.add_argument(
+        "--physics",
+        action=argparse.BooleanOptionalAction,
+        help="the physics loss, and pi-neugode's terms against collisions (default: for pi-*)",
+    )
+    train.add_argument("--preset", choices=PRESETS, help="paper: published sizes, a full budget")
+    train.add_argument(
+        "--set",
+        action=_Set,
+        metavar="NAME=VALUE",
+        help="any setting or option of the model, such as batch=16 or higher_order=false",
     )
     train.add_argument(
         "--no-encoder",

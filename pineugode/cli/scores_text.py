@@ -6,16 +6,25 @@ Rows = dict[str, dict[str, Any]]
 # For each key, its heading and its format.
 Columns = dict[str, tuple[str, str]]
 
+
+def _in_units(**headings: str) -> Columns:
+    """In metres, and in the units of the sets that have their own."""
+    units = (("", "m", ".3f"), ("_px", "px", ".2f"), ("_ft", "ft", ".3f"))
+    return {
+        key + suffix: (f"{heading} ({unit})", form)
+        for suffix, unit, form in units
+        for key, heading in headings.items()
+    }
+
+
 SINGLE_GUESS: Columns = {
     "mse": ("MSE (m^2)", ".3f"),
     "mae": ("MAE (m)", ".3f"),
-    "ade": ("ADE (m)", ".3f"),
-    "fde": ("FDE (m)", ".3f"),
+    **_in_units(ade="ADE", fde="FDE"),
 }
 BEST_OF_K: Columns = {
     "samples": ("K", "d"),
-    "min_ade": ("minADE (m)", ".3f"),
-    "min_fde": ("minFDE (m)", ".3f"),
+    **_in_units(min_ade="minADE", min_fde="minFDE"),
     "jade": ("JADE (m)", ".3f"),
     "jfde": ("JFDE (m)", ".3f"),
     "miss_rate": ("missed", ".1%"),

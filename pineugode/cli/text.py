@@ -14,8 +14,7 @@ def of_training(record: dict[str, Any]) -> str:
         *([f"{skipped} steps had no finite gradient and were skipped."] if skipped else []),
         "",
         of_validation({record["model"]: record["validation"]}),
-        "",
-        _law(record["law"], {"learnt": record["law"]["constants"]}),
+        *(["", _law(law, {"learnt": law["constants"]})] if (law := record["law"]) else []),
     ]
     found = [of_found_law(record["found_law"])] if record["found_law"] else []
     return "\n\n".join(["\n".join(lines), *found, *notes_of(record)])

@@ -1,7 +1,8 @@
 """Tracks, the windows cut from them, and data sets by name or from a file."""
 
 from pineugode.data.crowds import CrowdBatch, CrowdWindows
-from pineugode.data.datasets import Batch, Dataset, Windows, open_dataset
+from pineugode.data.dataset import Batch, Dataset, Windows
+from pineugode.data.datasets import open_dataset
 from pineugode.data.following import Platoon
 from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
 from pineugode.data.protocols import Protocol

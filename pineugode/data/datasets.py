@@ -1,92 +1,21 @@
 """Data sets, by name or from a file. A named set's files are read only when they are needed."""
 
-import hashlib
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from pineugode.data import chains, eth_ucy, ngsim, openacc, splits, synthetic
-from pineugode.data.crowds import CrowdBatch, CrowdWindows
-from pineugode.data.files import CHOICES, Kind, read_file
+from pineugode.data import chains, eth_ucy, nba, ngsim, nuscenes, openacc, sdd, splits, synthetic
+from pineugode.data.dataset import Dataset, Windows
+from pineugode.data.files import CHOICES, read_file
 from pineugode.data.following import Platoon
-from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
-from pineugode.data.protocols import Protocol, protocol_named
+from pineugode.data.platoons import PlatoonWindows
+from pineugode.data.protocols import protocol_named
 from pineugode.data.tracks import Timing, Tracks
-from pineugode.names import DATASETS, SPLITS
+from pineugode.names import DATASETS, PROTOCOLS, SPLITS
 
-Batch = CrowdBatch | PlatoonBatch
-Windows = CrowdWindows | PlatoonWindows
 # The steps from one window of a pair of cars to the next.
 _STRIDE = 10
-
-
-class Dataset(ABC):
-    """Recordings in three splits. Its `name` opens it again: for a file, that is the full path."""
-
-    is_recorded = True
-
-    def __init__(self, name: str, kind: Kind, timing: Timing, folder: Path | None = None) -> None:
-        self.name, self.kind, self.folder = name, kind, folder
-        self.protocol = Protocol(timing)
-
-    @property
-    def timing(self) -> Timing:
-        return self.protocol.timing
-
-    @property
-    def notes(self) -> list[str]:
-        """Sentences for the user on what reading assumed, and on the rows that it dropped."""
-        return []
-
-    def recordings(self, split: str) -> Sequence[Tracks]:
-        """The scenes or platoons of "train", "validation" or "test"."""
-        if split not in SPLITS:
-            raise ValueError(f"unknown split {split!r}; choose from {', '.join(SPLITS)}")
-        return self._read(split)
-
-    def calibration_recordings(self) -> Sequence[Tracks]:
-        """All of a user's file, but only the training split of a named set."""
-        return self.recordings("train")
-
-    def car_names(self, recording: Tracks) -> dict[int, str]:
-        """What the source calls each id of a recording. No two cars of a set share a name."""
-        names = recording.names if isinstance(recording, Platoon) else {}
-        return {car: names.get(car, str(car)) for car in dict.fromkeys(recording.agent.tolist())}
-
-    def windows(self, split: str) -> Windows:
-        """The windows of "train", "validation" or "test"."""
-        recordings = self.recordings(split)
-        if not recordings or not len(windows := self._cut(recordings)):
-            raise ValueError(f"the {split} split of {self.name} has no whole window")
-        return windows
-
-    def hashes(self, split: str) -> dict[str, str]:
-        """The SHA-256 of each file that a split is read from."""
-        return {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in self._files(split)}
-
-    def _cut(self, recordings: Sequence[Tracks]) -> Windows:
-        if self.kind == "crowd":
-            return CrowdWindows(recordings, self.timing, 2 if self.protocol.social_gan else 1)
-        return PlatoonWindows(recordings, self.timing)
-
-    @abstractmethod
-    def _read(self, split: str) -> Sequence[Tracks]: ...
-
-    def _files(self, split: str) -> list[Path]:
-        return []
-
-    def _find(self, relative: str) -> Path:
-        if self.folder is None:
-            raise FileNotFoundError(
-                f"{self.name} needs the file {relative}: "
-                "give the folder that holds it with --data or PINEUGODE_DATA"
-            )
-        for path in (self.folder / relative, self.folder / f"{relative}.gz"):
-            if path.is_file():
-                return path
-        raise FileNotFoundError(f"{self.name} needs {self.folder / relative} or the same with .gz")
 
 
 class _EthUcy(Dataset):
@@ -215,19 +144,20 @@ def open_dataset(
     """A data set by name, or a file of NGSIM, OpenACC, chains or ETH/UCY, which may be gzipped.
 
     Named recordings are read from `folder`, or else from PINEUGODE_DATA. So is a file that is not
-    found from the working directory. For data in ETH/UCY's format, `protocol` chooses the windows:
-    "8+12" or "8+8", to which "/social-gan" and then "/eth-6frame" may be added.
+    found from the working directory. For ETH/UCY, SDD and NBA, `protocol` chooses the windows:
+    "8+12" or "8+8", to which "/social-gan" and then, for ETH/UCY, "/eth-6frame" may be added.
     """
     dataset = _open(name_or_path, folder)
     if protocol is None or protocol == dataset.protocol.name:
         return dataset
     chosen = protocol_named(protocol, dataset.timing)
-    if dataset.timing != eth_ucy.TIMING:
+    if dataset.protocol.name != PROTOCOLS[0]:
         raise ValueError(
-            f"{protocol} is a protocol of ETH/UCY; {dataset.name} has only {dataset.protocol.name}"
+            f"{protocol} is a protocol of ETH/UCY, SDD and NBA; "
+            f"{dataset.name} has only {dataset.protocol.name}"
         )
     if chosen.eth_6frame and not isinstance(dataset, _EthUcy):
-        raise ValueError(f"/eth-6frame chooses a file of the named sets, not of {dataset.name}")
+        raise ValueError(f"/eth-6frame chooses a file of the eth-ucy sets, not of {dataset.name}")
     dataset.protocol = chosen
     return dataset
 
@@ -247,6 +177,12 @@ def _open(name_or_path: str | Path, folder: str | Path | None) -> Dataset:
     family, _, variant = name.partition("/")
     if family == "eth-ucy":
         return _EthUcy(name, "crowd", eth_ucy.TIMING, root)
+    if family == "sdd":
+        return sdd.Sdd(name, "crowd", sdd.TIMING, root)
+    if family == "nba":
+        return nba.Nba(name, "crowd", nba.TIMING, root)
+    if family == "nuscenes":
+        return nuscenes.NuScenes(name, "crowd", nuscenes.TIMING, root)
     if family == "ngsim-i80":
         return _I80(name, "platoon", ngsim.TIMING, root)
     if family == "openacc":

@@ -1,5 +1,6 @@
 """Windows of a platoon: consecutive cars in a lane, behind a leader whose future is given."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pineugode.data.history import last_velocity
-from pineugode.data.tracks import Integers, Timing, Tracks
+from pineugode.data.tracks import Integers, Timing, Tracks, spread
 
 CAR_LENGTH = 4.5
 
@@ -84,6 +85,12 @@ class PlatoonWindows:
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def thinned(self, most: int) -> "PlatoonWindows":
+        """At most so many of the windows, evenly spaced."""
+        few = copy.copy(self)
+        few._rows = self._rows[spread(len(self), most)]
+        return few
 
     def at_every_step(self) -> "PlatoonWindows":
         """The same runs of cars, with a stride of 1."""

@@ -52,14 +52,25 @@ class Tracks:
         agent: [rows] integer ids.
         step: [rows] integer times, in samples.
         position: [rows, 2] in a plane or [rows, 1] along a road, in m. NaN stands for unseen.
+        is_target: [rows]: whether a crowd's agent is forecast from this step, or only a neighbour.
+        unit: The length in m of the unit that the recording's scores are usually given in.
     """
 
-    def __init__(self, agent: Integers, step: Integers, position: Floats) -> None:
+    def __init__(
+        self,
+        agent: Integers,
+        step: Integers,
+        position: Floats,
+        is_target: NDArray[np.bool_] | None = None,
+        unit: float = 1.0,
+    ) -> None:
         if np.isinf(position).any():
             raise ValueError("position holds an infinity; mark unseen steps with NaN")
         order = np.lexsort((step, agent))
         order = order[~np.isnan(position[order]).any(1)]
         self.agent, self.step, self.position = agent[order], step[order], position[order]
+        self.is_target = np.ones(len(order), bool) if is_target is None else is_target[order]
+        self.unit = unit
         self._rank = np.unique(self.agent, return_inverse=True)[1]
         self._first_rows = np.cumsum([0, *np.bincount(self._rank)])
         first, last = (step.min(), step.max()) if len(step) else (0, 0)
@@ -82,10 +93,12 @@ class Tracks:
             next_agent = agents[-1].max(initial=next_agent) + 1
             next_step = steps[-1].max(initial=next_step) + 1
         positions = np.concatenate([tracks.position for tracks in recordings])
-        return Tracks(np.concatenate(agents), np.concatenate(steps), positions)
+        is_target = np.concatenate([tracks.is_target for tracks in recordings])
+        return Tracks(np.concatenate(agents), np.concatenate(steps), positions, is_target)
 
     def where(self, keep: NDArray[np.bool_]) -> "Tracks":
-        return Tracks(self.agent[keep], self.step[keep], self.position[keep])
+        rows = self.agent[keep], self.step[keep], self.position[keep], self.is_target[keep]
+        return Tracks(*rows, self.unit)
 
     def has_whole_window(self, timing: Timing) -> NDArray[np.bool_]:
         """For each row as the last observed one, whether its agent is seen throughout."""

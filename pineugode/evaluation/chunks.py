@@ -22,14 +22,24 @@ class Chunk:
     """A forecaster gets the whole `batch`. All else is about the agents that are scored."""
 
     batch: Batch
-    scored: Tensor  # [targets]: whether each is seen throughout its window
+    scored: Tensor  # [targets]: whether each is seen for long enough, and to the end
     truth: Tensor  # [scored, horizon, dimensions]
+    # For a unit in which the set's scores are usually given, its length in m as [scored].
+    units: dict[str, Tensor]
 
     @cached_property
     def scene(self) -> Tensor:
         """[scored]: each agent's window."""
         sizes = torch.tensor(self.batch.sizes, device=self.truth.device)
         return torch.repeat_interleave(sizes)[self.scored]
+
+    def with_own_unit(self, distances: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Each scored agent's distances in m, and under keys such as "ade_px" in the set's unit."""
+        return distances | {
+            f"{key}_{name}": distance / length
+            for name, length in self.units.items()
+            for key, distance in distances.items()
+        }
 
     def part(self, paths: Tensor) -> Tensor:
         """Of [targets, steps, ...], what is scored. A model may forecast beyond the horizon."""
@@ -55,8 +65,13 @@ def chunks(windows: Windows, samples: int = 1, device: str = "cpu") -> Iterator[
     piece = (sizes.cumsum() - sizes) // max(1, min(AGENTS_AT_ONCE, PATHS_AT_ONCE // samples))
     for chosen in np.split(np.arange(len(windows)), np.flatnonzero(np.diff(piece)) + 1):
         batch, truth = windows.batch(chosen, device)
-        scored = is_seen(batch.targets).all(1) & is_seen(truth).all(1)
-        yield Chunk(batch, scored, truth[scored])
+        scored, units = is_seen(truth).all(1), {}
+        if isinstance(windows, CrowdWindows):
+            scored &= is_seen(batch.targets)[:, -windows.least_observed :].all(1)
+            if name := windows.movers.unit:
+                lengths = torch.tensor(windows.units[chosen].repeat(batch.sizes), device=device)
+                units[name] = lengths[scored]
+        yield Chunk(batch, scored, truth[scored], units)
 
 
 class Tally:

@@ -3,15 +3,19 @@
 import torch
 from torch import Tensor
 
-from pineugode.data import Batch, Windows
+from pineugode.data import Batch, CrowdWindows, Windows
 from pineugode.data.history import filled, last_velocity
 from pineugode.evaluation.chunks import chunks
 from pineugode.models import Forecast
 from pineugode.physics import ConstantVelocity
 
 PATHS = 20
-# In m/s, by the number of dimensions. The walkers' are 0.02, 0.1, 0.25 and 0.4 m in 0.4 s.
-SPEED_EDGES = {1: (2.0, 5.0, 10.0, 15.0), 2: (0.05, 0.25, 0.625, 1.0)}
+# In m/s. The walkers' are 0.02, 0.1, 0.25 and 0.4 m a step, the players' 0.15, 0.35, 0.6 and 1 ft.
+SPEED_EDGES = {
+    "walkers": (0.05, 0.25, 0.625, 1.0),
+    "players": (0.381, 0.889, 1.524, 2.54),
+    "vehicles": (2.0, 5.0, 10.0, 15.0),
+}
 _MOST_PER_BIN, _ROUNDS = 5000, 25
 
 
@@ -23,6 +27,8 @@ class Codebook:
 
     def __init__(self, training: Windows, seed: int = 0) -> None:
         self.timing, self._steady = training.timing, ConstantVelocity(training.timing)
+        movers = training.movers.name if isinstance(training, CrowdWindows) else "vehicles"
+        self._edges = SPEED_EDGES[movers]
         random, residual_parts, bin_parts = torch.Generator().manual_seed(seed), [], []
         for chunk in chunks(training):
             steady, heading, speed_bin = (x[chunk.scored] for x in self._motion(chunk.batch))
@@ -31,7 +37,7 @@ class Codebook:
         residuals, bins = torch.cat(residual_parts), torch.cat(bin_parts)
         self._dimensions = chunk.truth.shape[-1]
         fits = []
-        for index in range(len(SPEED_EDGES[self._dimensions]) + 1):
+        for index in range(len(self._edges) + 1):
             # Speeds that training hardly has borrow from all the others.
             own = residuals[bins == index] if (bins == index).sum() >= PATHS else residuals
             own = own[torch.randperm(len(own), generator=random)[:_MOST_PER_BIN]]
@@ -57,11 +63,11 @@ class Codebook:
     def _motion(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Each agent's path at constant velocity, its heading as a unit number, and its bin."""
         velocity = last_velocity(filled(batch.targets), self.timing)
-        speed, edges = velocity.norm(dim=-1), SPEED_EDGES[velocity.shape[-1]]
+        speed = velocity.norm(dim=-1)
         # A car whose position jitters backwards still faces along the road.
         turns = (speed > 0) & (velocity.shape[-1] == 2)
         heading = torch.where(turns, _complex(velocity).sgn(), 1)[:, None]
-        speed_bin = torch.bucketize(speed, speed.new_tensor(edges))
+        speed_bin = torch.bucketize(speed, speed.new_tensor(self._edges))
         return _complex(self._steady(batch)), heading, speed_bin
 
 

@@ -46,10 +46,11 @@ def compare(
     with torch.random.fork_rng(range(torch.cuda.device_count())):
         torch.manual_seed(seed)
         if isinstance(model, Forecaster):
-            name, law = type(model).__name__, model.law.summary()
+            name, law = type(model).__name__, model.law.summary() if model.has_law else None
             device = str(model.law.unbounded.device)
             scores = {"model": scored(model, device=device)}
-            scores["learnt_law"] = scored(model.law, device=device)
+            if law:
+                scores["learnt_law"] = scored(model.law, device=device)
         else:
             function = SceneByScene(model, dataset.timing, samples)
             name, law, scores = function.name, None, {"model": scored(function)}

@@ -44,7 +44,7 @@ def score_best(
         if joint:
             tally.average(**best_per_scene(paths, chunk.truth, chunk.scene))
         else:
-            tally.average(**best_per_agent(paths, chunk.truth))
+            tally.average(**chunk.with_own_unit(best_per_agent(paths, chunk.truth)))
     return tally.result()
 
 
@@ -68,14 +68,15 @@ def score_fully(
             tally.average(**_collisions(chunk, chunk.truth[None], "recorded_"))
 
         own = _forecast(model, chunk, samples, False) if has_samples else Forecast(guess[None])
-        best = best_per_agent(own.positions, chunk.truth)
+        best = chunk.with_own_unit(best_per_agent(own.positions, chunk.truth))
         tally.average(**best, miss_rate=~(best["min_fde"] <= miss_distance))
         tally.average(sample_ade=sample_errors(own.positions, chunk.truth)[0])
         tally.average(**_collisions(chunk, own.positions, "sample_"))
-        facts |= _add_spread(tally, own, chunk.truth)
         facts["samples"] = max(facts["samples"], len(own.positions))
 
         joint = _forecast(model, chunk, samples, True) if len(own.positions) > 1 else own
+        drawn = joint if getattr(model, "clusters", False) else own
+        facts |= _add_spread(tally, drawn, chunk.truth)
         tally.average(**best_per_scene(joint.positions, chunk.truth, chunk.scene))
         tally.average(**_collisions(chunk, joint.positions, "joint_"))
     return tally.result() | facts
@@ -86,7 +87,8 @@ def _forecast(model: Any, chunk: Chunk, samples: int, joint: bool) -> Forecast:
 
 
 def _add_guess(tally: Tally, chunk: Chunk, guess: Tensor) -> None:
-    tally.average(**errors(guess, chunk.truth))
+    each = errors(guess, chunk.truth)
+    tally.average(**each | chunk.with_own_unit({key: each[key] for key in ("ade", "fde")}))
     tally.count(agents=chunk.scored)
     if isinstance(batch := chunk.batch, PlatoonBatch):
         forecast, recorded = _cars_collided(batch, torch.stack([guess, chunk.truth]))

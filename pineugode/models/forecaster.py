@@ -23,6 +23,8 @@ class Forecaster(nn.Module):
 
     KIND: ClassVar[str]
     CONFIG: ClassVar[type]
+    # Whether a crowd's checkpoint is chosen by its best sample, and not by its single guess.
+    SELECTS_BY_BEST: ClassVar[bool] = False
 
     def __init__(self, timing: Timing, config: Any, law: Law) -> None:
         super().__init__()
@@ -38,11 +40,28 @@ class Forecaster(nn.Module):
         """How many samples a forecast has."""
         return self.timing.horizon
 
+    @property
+    def has_law(self) -> bool:
+        """Whether `law` was learnt, and says something about the network."""
+        return True
+
+    @property
+    def clusters(self) -> bool:
+        """Whether its samples are cluster centres, so that only joint ones show its density."""
+        return False
+
+    def unguarded(self, batch: Any) -> Tensor:
+        """The network's own forecast, from which a law is read."""
+        return self(batch)
+
     def adapt(self, batch: Any) -> None:
         """Take any fixed input scales from a training batch."""
 
-    def loss(self, batch: Any, truth: Tensor, done: float = 1.0) -> Tensor:
-        """The observation loss, when the share `done` of training has passed."""
+    def loss(self, batch: Any, truth: Tensor, done: float = 1.0, direction: float = 0) -> Tensor:
+        """The observation loss, when the share `done` of training has passed.
+
+        `direction` is the weight of SocialMOIF's direction term, for a crowd.
+        """
         return forecast_loss(self(batch), truth)
 
     def predict(self, batch: Any, samples: int = 1, joint: bool = False) -> Forecast:

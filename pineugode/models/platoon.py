@@ -7,10 +7,10 @@ from torch import Tensor, nn
 
 from pineugode import ops
 from pineugode.data import PlatoonBatch, Timing
-from pineugode.data.history import filled, is_seen
 from pineugode.data.platoons import CAR_LENGTH
 from pineugode.models.forecast import Forecast
-from pineugode.models.forecaster import Forecaster, Positions
+from pineugode.models.forecaster import Positions
+from pineugode.models.platoon_calls import PlatoonCalls
 from pineugode.models.platoon_encoder import PlatoonEncoder
 from pineugode.ops._drivers import FADING, MEMORIES
 from pineugode.ops._fallback.drivers import SOFTENING, felt, settled_memories
@@ -42,7 +42,7 @@ class PlatoonConfig:
     physics: bool = True
 
 
-class PlatoonModel(Forecaster):
+class PlatoonModel(PlatoonCalls):
     KIND = "pi-neugode/platoon"
     CONFIG = PlatoonConfig
 
@@ -72,10 +72,11 @@ class PlatoonModel(Forecaster):
         return self._roll_out(batch, self.guard)[:, 1:, None]
 
     def unguarded(self, batch: PlatoonBatch) -> Tensor:
-        """The network's own forecast, from which a law is read."""
         return self._roll_out(batch, None)[:, 1:, None]
 
-    def loss(self, batch: PlatoonBatch, truth: Tensor, done: float = 1.0) -> Tensor:
+    def loss(
+        self, batch: PlatoonBatch, truth: Tensor, done: float = 1.0, direction: float = 0
+    ) -> Tensor:
         """Pseudo-Huber in usual errors, or the last steps and a few wild drivers would decide."""
         miss = self._roll_out(batch, self.guard, dropout=self.training)[:, 1:] - truth[..., 0]
         usual = _USUAL_ERROR + _ERROR_GROWTH * miss.new_tensor(self.timing.forecast_times)
@@ -104,26 +105,10 @@ class PlatoonModel(Forecaster):
         """
         if samples != 1:
             raise ValueError(f"this model makes one best guess: samples must be 1, not {samples}")
-        wanted = self._times(times)
-        steps = self._steps_until(wanted)
-        past = self._checked_history(history)
-        path = self._checked_leader(leader, past, self.horizon if times is None else None, steps)
-        plans = path.reshape(-1, path.shape[-1])
-        # Moved up by what the cars ahead exceed the usual length, all keep their gaps.
-        excess = self._checked_lengths(lengths, len(past)) - CAR_LENGTH
-        origins = past[0, -1] - (excess.cumsum(0) - excess)[:, None]
+        return self._forecast_platoon(history, samples, leader, lengths, times)
 
-        def predict() -> Forecast:
-            local = (past - origins).to(self.centre)[None, ..., None]
-            batch = PlatoonBatch(
-                local.expand(len(plans), -1, -1, -1), (plans - origins[0]).to(self.centre)
-            )
-            paths = self._at_times(self._roll_out(batch, self.guard, steps).double(), wanted, 1)
-            return Forecast(
-                origins[1:] + paths.reshape(*path.shape[:-1], 1, len(past) - 1, len(wanted))
-            )
-
-        return self._answer(predict, history, leader, lengths)
+    def _platoon_paths(self, batch: PlatoonBatch, steps: int, samples: int) -> Tensor:
+        return self._roll_out(batch, self.guard, steps)[None]
 
     def typical_weights(self) -> ops.DriverWeights:
         """Of a driver who cruises steadily at the training data's mean state."""
@@ -197,43 +182,6 @@ class PlatoonModel(Forecaster):
         if traits is not None:
             bias = bias + self.character(traits)
         return ops.DriverWeights(weight, bias, *self.hidden.parameters(), *self.output.parameters())
-
-    def _checked_history(self, history: Positions) -> Tensor:
-        """[cars, observed], with its gaps filled."""
-        past = self._observed_part(self._exact("history", history, "cars", "steps")[..., None])
-        if len(past) == 0 or (is_seen(past).sum(1) < 2).any():
-            steps = self.timing.observed
-            raise ValueError(f"each car must be seen in at least two of the last {steps} steps")
-        past = filled(past)[..., 0]
-        if (past[:, -1].diff() > 0).any():
-            raise ValueError("cars must be ordered leader first, and positions must grow forwards")
-        return past
-
-    def _checked_leader(
-        self, leader: Positions, past: Tensor, exactly: int | None, at_least: int
-    ) -> Tensor:
-        path = self._float64(leader)
-        path = self._exact("leader", path, *(("plans", "steps") if path.dim() > 1 else ("steps",)))
-        if exactly and path.shape[-1] != exactly:
-            raise ValueError(
-                f"leader must have shape [{exactly}] or [plans, {exactly}], not "
-                f"{list(path.shape)}; for a path of another length, give `times`"
-            )
-        if path.shape[-1] < at_least:
-            lasts = self.dt * path.shape[-1]
-            raise ValueError(f"the leader's path lasts {lasts:g} s, and ends before the last time")
-        if path.isnan().any():
-            raise ValueError("the leader's path must be known at every step, but holds NaN")
-        if len(past) > 1 and (path < past[1, -1]).any():
-            raise ValueError("the leader's path runs behind its follower; it must continue history")
-        return path
-
-    def _checked_lengths(self, lengths: Positions | None, cars: int) -> Tensor:
-        given = self._float64(CAR_LENGTH if lengths is None else lengths)
-        exact = self._exact("lengths", given if given.dim() else given.expand(cars), cars)
-        if not (exact >= 0).all():
-            raise ValueError("lengths must be zero or more, in m")
-        return exact
 
 
 def _apart(leader: Tensor, followers: Tensor, spacing: float) -> Tensor:

@@ -11,16 +11,12 @@ import torch
 
 from pineugode.data import Timing
 from pineugode.formulas import Formula
-from pineugode.models.crowd import CrowdModel
-from pineugode.models.platoon import PlatoonModel
+from pineugode.models.registry import Model, class_of
 from pineugode.physics import CarLaw, PairLaw, law_of
 
 FORMAT = 3
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 SHIPPED = ("crowd", "platoon")
-
-Model = CrowdModel | PlatoonModel
-_KINDS: dict[str, Any] = {kind.KIND: kind for kind in (CrowdModel, PlatoonModel)}
 
 
 def write_together(folder: Path, files: dict[str, bytes]) -> None:
@@ -93,7 +89,7 @@ def load(name_or_path: str | Path) -> Model:
     if hashlib.sha256(weights).hexdigest() != description.get("weights_sha256"):
         raise ValueError(f"{folder / WEIGHTS} is damaged, or belongs to another {DESCRIPTION}")
     try:
-        kind = _KINDS[description["kind"]]
+        kind = class_of(description["kind"])
         # Built without memory, so that sizes in the description are not trusted.
         with torch.device("meta"):
             model: Model = kind(

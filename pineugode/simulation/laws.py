@@ -8,7 +8,8 @@ from typing import Any
 
 from pineugode.formulas import CAR_VARIABLES, PAIR_VARIABLES, Formula
 from pineugode.formulas.reading import names_in
-from pineugode.models import CrowdModel, PlatoonModel, load, storage
+from pineugode.models import CrowdModel, Forecaster, PlatoonModel, load, storage
+from pineugode.models.stepwise import StepModel
 from pineugode.names import LAW_FILE
 from pineugode.physics import IDM, CarLaw, Law, PairLaw, SocialForce
 from pineugode.simulation import limits, walkers
@@ -16,7 +17,7 @@ from pineugode.simulation.drivers import Drivers, formula_drivers, network_drive
 from pineugode.simulation.files import json_object
 from pineugode.simulation.walkers import ForceWalkers, NetworkWalkers, Walkers
 
-AnyLaw = str | Path | Formula | Law | PlatoonModel | CrowdModel | Mapping[str, Any]
+AnyLaw = str | Path | Formula | Law | Forecaster | Mapping[str, Any]
 
 BUILT_IN = {
     "idm": {
@@ -50,7 +51,10 @@ def agents_of(
     if isinstance(source, CrowdModel) and not use_law:
         speed = _changed({"desired_speed": walkers.CONSTANTS["desired_speed"]}, changes)
         return NetworkWalkers(source, speed["desired_speed"], step)
-    if isinstance(source, PlatoonModel | CrowdModel):
+    if isinstance(source, StepModel) and not (use_law and source.has_law):
+        remedy = "simulate its law" if source.has_law else "train it with physics to get a law"
+        raise ValueError(f"{source.KIND} only forecasts, and cannot drive a simulation; {remedy}")
+    if isinstance(source, Forecaster):
         source = source.law
     if isinstance(source, Formula | Law):
         source = _as_record(source)

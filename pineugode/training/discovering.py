@@ -8,14 +8,14 @@ from pineugode.data import open_dataset
 from pineugode.discovery.report import forecaster_of
 from pineugode.models import storage
 from pineugode.names import LAW_FILE
-from pineugode.training.forms import Form
+from pineugode.training.forms import SMALL_CROWD, form_of
 from pineugode.training.runs import trained
 
 # The network only has to show the engine a shape, which rescaled gaps and speeds would blur.
 # Without its encoder, the platoon network is a law of gap, speed and closing speed itself.
-_NETWORKS: dict[str, tuple[Form, dict[str, Any]]] = {
-    "platoon": (Form(encoder=False), {"steps": 900, "augment": False, "learning_rate": 5e-3}),
-    "crowd": (Form(small=True), {"steps": 450, "batch": 16, "augment": False}),
+_NETWORKS: dict[str, dict[str, Any]] = {
+    "platoon": {"encoder": False, "steps": 900, "augment": False, "learning_rate": 5e-3},
+    "crowd": {**SMALL_CROWD, "steps": 450, "batch": 16, "augment": False},
 }
 
 
@@ -44,9 +44,8 @@ def discover(
     source, folder = open_dataset(dataset, data), Path(out) if out else None
     if settings.get("searches") == 0:
         raise ValueError("finding a law takes at least one search")
-    form, defaults = _NETWORKS[source.kind]
-    settings = defaults | settings
-    run = trained(source, settings, form, out=folder, overwrite=overwrite, progress=progress)
+    form = form_of(source, **_NETWORKS[source.kind] | settings)
+    run = trained(source, form, out=folder, overwrite=overwrite, progress=progress)
     record = run.record
     if not record["found_law"]:
         raise ValueError(f"no search came to an end: {record['searches'][-1]['failure']}")

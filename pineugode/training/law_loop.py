@@ -12,7 +12,7 @@ from pineugode.discovery import Finder, SearchOptions, report, rules
 from pineugode.discovery.engines import Engine, SearchFailed, open_engine
 from pineugode.discovery.readout import read_out
 from pineugode.discovery.selection import Finalist
-from pineugode.models import Forecaster, PlatoonModel
+from pineugode.models import Forecaster
 from pineugode.physics import Law
 
 
@@ -58,10 +58,10 @@ class LawLoop:
     ) -> Law | None:
         """A law of another structure whose validation rollouts beat the present one's, if any."""
         seed, device = self._seed + 1000 * len(self.events), str(model.law.unbounded.device)
-        network: Any = model.unguarded if isinstance(model, PlatoonModel) else model
         try:
             finder = self.finder
-            finder.search(self.engine, *read_out(network, windows, device, seed), seed, progress)
+            points, values = read_out(model.unguarded, windows, device, seed)
+            finder.search(self.engine, points, values, seed, progress)
         except (SearchFailed, ValueError) as error:
             self.events.append({"step": step, "kept": False, "failure": str(error)})
             self._say(f"The search at step {step} failed, so the last law stays: {error}")

@@ -3,7 +3,7 @@
 import importlib.metadata
 import tempfile
 import time
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,13 +12,11 @@ import torch
 
 from pineugode import ops
 from pineugode.data import Dataset, open_dataset
-from pineugode.discovery import SearchOptions
 from pineugode.evaluation import score
 from pineugode.models import storage
-from pineugode.names import LAW_FILE, LAW_PICTURE, MODELS
-from pineugode.training.forms import DEFAULT_FORM, Form
+from pineugode.names import LAW_FILE, LAW_PICTURE
+from pineugode.training.forms import Form, form_of
 from pineugode.training.law_loop import LawLoop
-from pineugode.training.settings import default_settings
 from pineugode.training.trainer import fit
 
 FORMAT = 1
@@ -39,10 +37,9 @@ def train(
     out: str | Path,
     *,
     model: str = "pi-neugode",
+    preset: str = "default",
     data: str | Path | None = None,
     protocol: str | None = None,
-    encoder: bool = True,
-    physics: bool = True,
     overwrite: bool = False,
     progress: bool = True,
     **settings: Any,
@@ -52,19 +49,18 @@ def train(
     Args:
         dataset: A name such as "eth-ucy/zara1" or "ngsim-i80", or a file.
         out: The run's folder.
-        model: Which model to train.
+        model: One of `pineugode.names.MODELS`.
+        preset: "paper" takes the model's published sizes and learning rate, and a full budget.
         data: The folder with the recordings; by default PINEUGODE_DATA.
         protocol: For a crowd, how its windows are cut, such as "8+8".
-        encoder: If false, a platoon is forecast from its initial state alone.
-        physics: If false, there is no physics loss, and nothing in the field forbids collisions.
         overwrite: Replace a run that is already in `out`.
         progress: Show a progress bar on standard error.
-        **settings: Any fields of `Settings` or `SearchOptions`, such as ``steps=500``.
+        **settings: Any fields of `Settings`, of `SearchOptions` or of the model's config, such as
+            ``steps=500`` or ``physics=False``.
     """
-    if model not in MODELS:
-        raise ValueError(f"unknown model {model!r}; choose from {', '.join(MODELS)}")
-    source, form = open_dataset(dataset, data, protocol=protocol), Form(encoder, physics)
-    run = trained(source, settings, form, out=Path(out), overwrite=overwrite, progress=progress)
+    source = open_dataset(dataset, data, protocol=protocol)
+    form = form_of(source, model, preset, **settings)
+    run = trained(source, form, out=Path(out), overwrite=overwrite, progress=progress)
     storage.write_together(Path(out), run.files())
     for name in (LAW_FILE, LAW_PICTURE):  # of a run that this one replaces
         (Path(out) / name).unlink(missing_ok=True)
@@ -73,40 +69,36 @@ def train(
 
 def trained(
     source: Dataset,
-    settings: dict[str, Any],
-    form: Form = DEFAULT_FORM,
+    form: Form,
     *,
     out: Path | None = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> Run:
     """Nothing is written yet, but `out` is claimed before the work begins."""
-    started, searching = time.perf_counter(), {field.name for field in fields(SearchOptions)}
-    options = SearchOptions(**{key: settings[key] for key in searching & settings.keys()})
-    chosen = default_settings(source, **{key: settings[key] for key in settings.keys() - searching})
-    form.check(source)
+    started, options, chosen = time.perf_counter(), form.search, form.settings
     _expect_device(chosen.device)
     with LawLoop(source, options, chosen.seed) as loop, torch.random.fork_rng(devices=[]):
         training, validation = source.windows("train"), source.windows("validation")
-        if out:
-            claim(out, overwrite)
         torch.default_generator.manual_seed(chosen.seed)
         network = form.new_model(source)
+        if out:
+            claim(out, overwrite)
         outcome = fit(network, training, validation, chosen, loop=loop, progress=progress)
-    (route,) = ops.explain(network, validation.batch(np.arange(1), chosen.device)[0])
+    routes = ops.explain(network, validation.batch(np.arange(1), chosen.device)[0])
     record = {
         "format": FORMAT,
         "dataset": source.name,
         "protocol": source.protocol.name,
         "data_folder": str(source.folder) if source.is_recorded else None,
         "files": source.hashes("train"),
-        "model": MODELS[0],
+        "model": form.name,
         "settings": asdict(chosen) | asdict(options),
-        "backend": route.backend,
+        "backend": routes[0].backend if routes else "torch",
         "versions": {name: importlib.metadata.version(name) for name in ("pineugode", "torch")},
         **asdict(outcome),
         "validation": score(network, validation, chosen.device),
-        "law": network.law.summary(),
+        "law": network.law.summary() if network.has_law else None,
         **loop.record(),
         "notes": [*source.notes, *loop.notes],
         "seconds": round(time.perf_counter() - started, 1),

@@ -2,7 +2,15 @@
 
 from torch import Tensor
 
-from pineugode.data import Batch, CrowdBatch, PlatoonBatch, PlatoonWindows, Timing, Windows
+from pineugode.data import (
+    Batch,
+    CrowdBatch,
+    CrowdWindows,
+    PlatoonBatch,
+    PlatoonWindows,
+    Timing,
+    Windows,
+)
 from pineugode.training import crowd_draws, platoon_draws
 
 
@@ -11,11 +19,12 @@ def to_draw_from(windows: Windows) -> Windows:
     return windows.at_every_step() if isinstance(windows, PlatoonWindows) else windows
 
 
-def augmented(batch: Batch, truth: Tensor, timing: Timing) -> tuple[Batch, Tensor]:
+def augmented(batch: Batch, truth: Tensor, windows: Windows) -> tuple[Batch, Tensor]:
     """What the same recordings might have looked like."""
     if isinstance(batch, CrowdBatch):
-        return crowd_draws.augmented(batch, truth)
-    return platoon_draws.augmented(batch, truth, timing)
+        assert isinstance(windows, CrowdWindows)
+        return crowd_draws.augmented(batch, truth, crowd_draws.CHANGES[windows.movers.name])
+    return platoon_draws.augmented(batch, truth, windows.timing)
 
 
 def moved(batch: Batch, device: str) -> Batch:

@@ -19,10 +19,13 @@ class Settings:
         alpha, beta: The losses' weights. With a beta of 0, the law is still read off the network.
         gamma: The weight of the law's own error on the labelled windows. With 0, its constants
             only follow the network.
+        direction: The weight of SocialMOIF's direction term in a crowd's observation loss.
         physics_every: Take the physics loss only once in so many steps, and that much heavier.
         muon: Train the hidden layers with Muon, and only the rest with AdamW.
         weight_decay: Of the matrices, per unit of the learning rate.
         augment: Rescale and blur the labelled windows, mirror a crowd's and speed a platoon's up.
+        validations: How often the network is scored, to keep its best state.
+        validation_windows: On at most so many windows, evenly spaced.
         seed: Of the initial weights and of every draw.
         device: Where to train, such as "cpu" or "cuda".
     """
@@ -34,18 +37,22 @@ class Settings:
     alpha: float = 1.0
     beta: float = 0.03
     gamma: float = 0.0
+    direction: float = 0.0
     weight_decay: float = 0.01
     physics_every: int = 1
     muon: bool = False
     augment: bool = False
+    validations: int = 20
+    validation_windows: int = 2000
     seed: int = 0
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        for name in ("steps", "batch", "collocation", "learning_rate", "alpha", "physics_every"):
+        counts = "steps", "batch", "collocation", "physics_every", "validations"
+        for name in (*counts, "validation_windows", "learning_rate", "alpha"):
             if not 0 < getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
-        for name in ("beta", "gamma", "weight_decay", "seed"):
+        for name in ("beta", "gamma", "direction", "weight_decay", "seed"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be zero or more, not {getattr(self, name)}")
 
@@ -64,3 +71,19 @@ def default_settings(dataset: Dataset, **changes: Any) -> Settings:
             # A recording's camera and people differ from the next one's; a simulation's do not.
             settings = replace(settings, steps=4000, batch=30, weight_decay=0.3, augment=True)
     return replace(settings, **changes)
+
+
+def compared_settings(dataset: Dataset) -> Settings:
+    """For SocialMOIF and the baselines, which get the same data and physics as PI-NeuGODE."""
+    batch = 32 if dataset.kind == "platoon" else 8
+    shared = {"steps": 3000, "batch": batch, "collocation": batch // 2, "physics_every": 4}
+    checks = {"validations": 5, "validation_windows": 200}
+    return default_settings(
+        dataset, learning_rate=1e-2, weight_decay=0.05, muon=False, **shared, **checks
+    )
+
+
+def paper_budget(dataset: Dataset) -> dict[str, Any]:
+    """SocialMOIF's, with epochs of 100 batches. PI-NeuGODE's paper states none."""
+    epochs = {"walkers": 1000, "players": 2000, "vehicles": 3000}[dataset.movers.name]
+    return {"steps": 100 * epochs, "batch": 32, "validations": 100}

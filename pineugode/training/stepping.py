@@ -44,11 +44,9 @@ class Stepper:
         """What to differentiate, and the values of the observation loss and the physics loss."""
         model, settings, device = self.model, self.settings, self.settings.device
         batch, truth = self._draw(settings.batch)
-        given, wanted = (
-            augmented(batch, truth, model.timing) if settings.augment else (batch, truth)
-        )
+        given, wanted = augmented(batch, truth, self.pool) if settings.augment else (batch, truth)
         done = step / settings.steps
-        observation = model.loss(moved(given, device), wanted.to(device), done)
+        observation = model.loss(moved(given, device), wanted.to(device), done, settings.direction)
         loss = settings.alpha * observation
         if not model.config.physics or (settings.steps - step) % settings.physics_every:
             return loss, torch.stack([observation, torch.nan * observation]).detach()

@@ -8,13 +8,11 @@ import torch
 from tqdm.auto import tqdm
 
 from pineugode.data import CrowdWindows, Windows
-from pineugode.evaluation import score
+from pineugode.evaluation import score, score_best
 from pineugode.models import Forecaster
 from pineugode.training.law_loop import LawLoop
 from pineugode.training.settings import Settings
 from pineugode.training.stepping import Stepper
-
-VALIDATIONS = 20
 
 
 @dataclass
@@ -43,6 +41,11 @@ def fit(
     stepper = Stepper(model, training, settings)
     network = stepper.network
     outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
+    scored = score
+    if outcome.selected_by == "ade" and model.SELECTS_BY_BEST:
+        outcome.selected_by, scored = "min_ade", score_best
+    validation = validation.thinned(settings.validation_windows)
+    interval = math.ceil(settings.steps / settings.validations)
     searches = loop.steps(settings.steps) if loop else set()
     best_state, sound_law, recent = None, copy.deepcopy(model.law.state_dict()), []
 
@@ -58,8 +61,9 @@ def fit(
                 outcome.skipped_steps += 1
                 model.law.load_state_dict(sound_law)
             bar.update()
-            if recent and (settings.steps - step) % math.ceil(settings.steps / VALIDATIONS) == 0:
-                error = score(model, validation, settings.device)[outcome.selected_by]
+            if recent and (settings.steps - step) % interval == 0:
+                error = scored(model.eval(), validation, settings.device)[outcome.selected_by]
+                model.train()
                 observation, physics = torch.stack(recent).nanmean(0).nan_to_num().tolist()
                 point = {"observation_loss": observation, "physics_loss": physics}
                 outcome.curve.append({"step": step, **point, "validation": error})

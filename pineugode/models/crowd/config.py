@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class CrowdConfig:
     """With `physics` off, only what the network has learnt keeps walkers apart."""
 
+    scale: float = 1.0  # how many times as fast and far apart as walkers the agents are
     encoder_width: int = 192
     blocks: int = 2
     dropout: float = 0.2

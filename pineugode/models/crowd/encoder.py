@@ -62,7 +62,7 @@ class Encoder(nn.Module):
 
     def __init__(self, timing: Timing, config: CrowdConfig) -> None:
         super().__init__()
-        self.timing, self.neighbours = timing, config.neighbours
+        self.timing, self.neighbours, self.scale = timing, config.neighbours, config.scale
         width, pair_width, steps = config.encoder_width, config.pair_width, timing.observed
         inputs = 2 * (steps - 1) + 4 * (steps - 2) + steps + 4
         self.own, self.own_block = nn.Linear(inputs, width), Block(width)
@@ -75,7 +75,8 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, batch: CrowdBatch, dropout: float = 0.0) -> Code:
-        history = filled(batch.history)
+        in_metres = filled(batch.history)
+        history = in_metres / self.scale
         seen = is_seen(batch.history).T.to(history)
         heading, scene = heading_of(history), scene_of_each(batch.sizes, history.device)
         track, last = history.permute(1, 2, 0).contiguous(), last_velocity(history, self.timing).T
@@ -103,10 +104,10 @@ class Encoder(nn.Module):
             affinities.append(affinity)
         return Code(
             torch.cat(outputs),
-            history[:, -1],
+            in_metres[:, -1],
             heading,
-            into_frame(last[None], heading)[0],
-            pace,
+            self.scale * into_frame(last[None], heading)[0],
+            self.scale * pace,
             share_seen == 1,
             (track != track[-1]).any((0, 1)),
             scene,

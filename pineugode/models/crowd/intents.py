@@ -50,7 +50,7 @@ class Intents(nn.Module):
     def __init__(self, timing: Timing, config: CrowdConfig) -> None:
         super().__init__()
         width, modes, knots = config.encoder_width, config.modes, config.knots
-        self.timing, self.knots = timing, knots
+        self.timing, self.knots, self.scale = timing, knots, config.scale
         self.guess_head = nn.Linear(width, 2 * knots)
         self.leaning = nn.Linear(width, 2 * _MODE_WIDTH)
         self.mode_codes = nn.Parameter(0.7 * torch.randn(2, modes, _MODE_WIDTH))

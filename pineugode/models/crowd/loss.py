@@ -11,6 +11,7 @@ from pineugode.models.crowd.dynamics import Dynamics, Role, Worlds
 from pineugode.models.crowd.encoder import Code
 from pineugode.models.crowd.intents import Doubt, Intents
 from pineugode.models.crowd.layout import into_frame
+from pineugode.models.direction import direction_errors
 
 FINAL_WEIGHT, JOINT_WEIGHT, LIKELIHOOD_WEIGHT = 0.8, 0.4, 0.02
 SHORT_WEIGHT = 0.3  # of a walker whose history has gaps
@@ -68,6 +69,14 @@ class _Truth:
         distance = _Distance.apply(paths, self.path)
         return torch.stack([(distance * self._steps).sum(0), (distance * self._last).sum(0)])
 
+    def turns(self, paths: Tensor) -> Tensor:
+        """[options, agents]: the mean angle to the true steps."""
+        moves, true_moves = (
+            path.diff(dim=0, prepend=0 * path[:1]).movedim(1, -1) for path in (paths, self.path)
+        )
+        unbroken = (self._steps > 0).cumprod(0)
+        return (direction_errors(moves, true_moves) * self._steps * unbroken).sum(0)
+
     def surprise(self, guess: Tensor, spread: Tensor, tail: Tensor) -> Tensor:
         """Each agent's negative log-likelihood under Student's t, up to a constant."""
         scaled = (self.path[:, :, 0] - guess) / spread
@@ -82,6 +91,7 @@ def crowd_loss(
     positions: Tensor,
     sizes: list[int],
     done: float,
+    direction: float,
 ) -> Tensor:
     """Three worlds of each scene run through the ODE: the guess, one mode and the best joint one.
 
@@ -92,7 +102,8 @@ def crowd_loss(
     guess, spread, (logits, votes) = intents.guess(code), intents.spread(code), intents.logits(code)
     doubt, modes = Doubt.of(code, spread), len(logits)
     options = torch.cat([guess, intents.modes(code, guess), intents.scenes(code, guess, doubt)], 2)
-    errors = truth.errors(intents.paths(options))
+    paths = intents.paths(options)
+    errors = truth.errors(paths)
     with torch.no_grad():
         someone = _one_of_each_scene(code.scene, truth.is_whole, sizes)
         _, of_modes, of_scenes = errors[0].split([1, modes, modes])
@@ -108,7 +119,7 @@ def crowd_loss(
     plans = positions.diff(dim=1, prepend=code.position[:, None]).nan_to_num() / dt
     rolled = truth.local(dynamics(code, worlds.with_plan(is_planned, plans), sizes))
 
-    errors = errors.scatter(1, chosen.expand(2, -1, -1), truth.errors(rolled))
+    errors = errors.scatter(1, chosen.expand(2, -1, -1), truth.errors(rolled)) / intents.scale
     of_guess, mean, of_scenes, _, last, _ = errors.flatten(0, 1).split([1, modes, modes] * 2)
     of_scenes = of_scenes @ truth.shares
     softness = SOFTNESS * max(0, 1 - done / SOFT_UNTIL) ** 2 + 1e-4
@@ -119,6 +130,10 @@ def crowd_loss(
         + FINAL_WEIGHT * _closest(last, 2 * softness)
         + LIKELIHOOD_WEIGHT * (surprise - _log_chance_of_closest(logits, mean))
     )
+    if direction:
+        closest = 1 + mean.argmin(0).expand(*paths.shape[:2], 1, -1)
+        pulled = torch.cat([rolled[:, :, :1], paths.gather(2, closest)], 2)
+        each_agent = each_agent + direction * truth.turns(pulled).sum(0)
     each_scene = JOINT_WEIGHT * _closest(of_scenes, softness / 3) - LIKELIHOOD_WEIGHT * (
         _log_chance_of_closest((doubt.share * votes) @ truth.members, of_scenes)
     )

@@ -35,9 +35,11 @@ class CrowdModel(Forecaster):
     def forward(self, batch: CrowdBatch, walls: Tensor | None = None) -> Tensor:
         return self.dynamics(*self._guess(batch), batch.sizes, walls)[0]
 
-    def loss(self, batch: CrowdBatch, truth: Tensor, done: float = 1.0) -> Tensor:
+    def loss(
+        self, batch: CrowdBatch, truth: Tensor, done: float = 1.0, direction: float = 0
+    ) -> Tensor:
         code = self.encoder(batch, self.config.dropout if self.training else 0.0)
-        return crowd_loss(code, self.intents, self.dynamics, truth, batch.sizes, done)
+        return crowd_loss(code, self.intents, self.dynamics, truth, batch.sizes, done, direction)
 
     def predict(self, batch: CrowdBatch, samples: int = 1, joint: bool = False) -> Forecast:
         code, worlds, chances = self._worlds(batch, samples, joint)

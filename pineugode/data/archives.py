@@ -1,0 +1,42 @@
+"""Sets of many small tables, which come as one tar archive."""
+
+import io
+import lzma
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pineugode.data.tracks import Floats
+
+
+def tables_in(path: Path, columns: Mapping[str, int]) -> dict[str, dict[str, Floats]]:
+    """For each .txt member, in the order of their names, some columns of numbers by their place."""
+    try:
+        with tarfile.open(path) as archive:
+            texts = {
+                member.name: file.read().strip()
+                for member in archive
+                if member.name.endswith(".txt") and (file := archive.extractfile(member))
+            }
+        names = sorted(name for name, text in texts.items() if text)
+        # Thousands of calls would take longer than the parsing itself.
+        joined = io.BytesIO(b"\n".join(texts[name] for name in names))
+        table = pd.read_csv(
+            joined,
+            sep=r"\s+",
+            header=None,
+            usecols=list(columns.values()),
+            dtype=float,
+            skip_blank_lines=False,
+        )
+    except (tarfile.TarError, lzma.LZMAError, EOFError, ValueError) as error:
+        raise ValueError(f"{path} is damaged, or not an archive of this set: {error}") from error
+    ends = np.cumsum([texts[name].count(b"\n") + 1 for name in names])
+    if len(short := np.flatnonzero(table.isna().any(axis=1))):
+        member = names[np.searchsorted(ends, short[0], "right")]
+        raise ValueError(f"{path}: {member} has a row with too few numbers")
+    parts = {key: np.split(table[place].to_numpy(), ends[:-1]) for key, place in columns.items()}
+    return {name: {key: parts[key][k] for key in columns} for k, name in enumerate(names)}

@@ -1,0 +1,21 @@
+"""Who moves in a crowd's recordings, and the customs of scoring them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Movers:
+    """
+    Attributes:
+        name: Chooses the defaults that depend on how they move.
+        unit: If papers do not score them in metres, "px" or "ft".
+        least_observed: If set, a target is scored once it has been seen for so many steps.
+    """
+
+    name: Literal["walkers", "players", "vehicles"]
+    unit: str | None = None
+    least_observed: int | None = None
+
+
+WALKERS = Movers("walkers")
