@@ -6,19 +6,17 @@ takes the one whose mean validation error is lowest.
 """
 
 import argparse
-import bisect
 import copy
 import itertools
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from experiments.scarce import Scarce
 
-from pineugode.data import Dataset, Tracks, Windows, open_dataset
-from pineugode.data.following import Platoon
+from pineugode.data import Dataset, open_dataset
 from pineugode.discovery.report import forecaster_of
 from pineugode.evaluation import score
 from pineugode.names import SPLITS
@@ -36,40 +34,6 @@ RESTRAINTS = {
 }
 
 
-class Scarce(Dataset):
-    """A data set with its own validation and test splits, but little to train on."""
-
-    def __init__(self, whole: Dataset, seed: int) -> None:
-        super().__init__(whole.name, whole.kind, whole.timing, whole.folder)
-        self._whole, self.is_recorded = whole, whole.is_recorded
-        recordings, missing = whole.recordings("train"), SHARE * len(whole.windows("train"))
-        self._kept: list[Tracks] = []
-        for index in np.random.default_rng(seed).permutation(len(recordings)):
-            if missing <= 0:
-                break
-            self._kept.append(self._start_of(recordings[index], missing))
-            missing -= len(self._cut(self._kept[-1:]))
-
-    def _start_of(self, recording: Tracks, windows: float) -> Tracks:
-        """The shortest that has so many windows, or all of it."""
-
-        def until(step: int) -> Tracks:
-            part = recording.where(recording.step <= step)
-            if isinstance(recording, Platoon):
-                return Platoon(part.agent, part.step, part.position, recording.names)
-            return part
-
-        steps = np.unique(recording.step)
-        end = bisect.bisect_left(steps, windows, key=lambda step: len(self._cut([until(step)])))
-        return until(steps[min(end, len(steps) - 1)])
-
-    def _read(self, split: str) -> Sequence[Tracks]:
-        return self._kept if split == "train" else self._whole.recordings(split)
-
-    def _cut(self, recordings: Sequence[Tracks]) -> Windows:
-        return self._whole._cut(recordings)
-
-
 def law_found_in(data: Dataset, steps: int, seed: int) -> Law:
     run = trained(data, form_of(data, steps=steps, searches=1, seed=seed))
     return forecaster_of(run.loop.finder, data.timing)
@@ -78,7 +42,7 @@ def law_found_in(data: Dataset, steps: int, seed: int) -> Law:
 def run(
     whole: Dataset, seed: int, split: str, measure: str, shares: list[float]
 ) -> list[dict[str, Any]]:
-    data = Scarce(whole, seed)
+    data = Scarce(whole, SHARE, seed)
     training, validation = data.windows("train"), data.windows("validation")
     scored = data.windows(split)
     durations = [round(share * default_settings(data).steps) for share in shares]

@@ -8,12 +8,12 @@ from typing import Literal
 class Movers:
     """
     Attributes:
-        name: Chooses the defaults that depend on how they move.
+        name: Chooses the defaults that depend on how they move. A campus has cyclists too.
         unit: If papers do not score them in metres, "px" or "ft".
         least_observed: If set, a target is scored once it has been seen for so many steps.
     """
 
-    name: Literal["walkers", "players", "vehicles"]
+    name: Literal["walkers", "campus", "players", "vehicles"]
     unit: str | None = None
     least_observed: int | None = None
 

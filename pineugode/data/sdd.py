@@ -41,7 +41,7 @@ def videos_in(split: str) -> list[str]:
 
 
 class Sdd(Dataset):
-    movers = Movers("walkers", unit="px")
+    movers = Movers("campus", unit="px")
 
     def _files(self, split: str) -> list[Path]:
         folder = "test" if split == "test" else "train"

@@ -12,7 +12,7 @@ from pineugode.physics import ConstantVelocity
 PATHS = 20
 # In m/s. The walkers' are 0.02, 0.1, 0.25 and 0.4 m a step, the players' 0.15, 0.35, 0.6 and 1 ft.
 SPEED_EDGES = {
-    "walkers": (0.05, 0.25, 0.625, 1.0),
+    **dict.fromkeys(("walkers", "campus"), (0.05, 0.25, 0.625, 1.0)),
     "players": (0.381, 0.889, 1.524, 2.54),
     "vehicles": (2.0, 5.0, 10.0, 15.0),
 }

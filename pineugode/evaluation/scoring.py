@@ -35,12 +35,21 @@ def score(
 
 @torch.no_grad()
 def score_best(
-    model: Any, windows: Windows, device: str = "cpu", *, samples: int = 20, joint: bool = False
+    model: Any,
+    windows: Windows,
+    device: str = "cpu",
+    *,
+    samples: int = 20,
+    joint: bool = False,
+    drawn: bool = False,
 ) -> dict[str, Any]:
-    """Only "min_ade" and "min_fde" of `model.predict`, or with `joint` only "jade" and "jfde"."""
-    tally = Tally()
+    """Only "min_ade" and "min_fde" of `model.predict`, or with `joint` only "jade" and "jfde".
+
+    With `drawn`, a model that clusters is scored by its plain draws, which cost far less.
+    """
+    tally, is_joint = Tally(), joint or (drawn and model.clusters)
     for chunk in chunks(windows, samples, device):
-        paths = _forecast(model, chunk, samples, joint).positions
+        paths = _forecast(model, chunk, samples, is_joint).positions
         if joint:
             tally.average(**best_per_scene(paths, chunk.truth, chunk.scene))
         else:

@@ -18,14 +18,14 @@ STYLES: dict[str, dict[str, Any]] = {
     "observed": {"color": "0.25", "linewidth": 1.2},
     "truth": {"color": "0.75", "linewidth": 4},
     "constant velocity": {"color": "tab:orange", "linewidth": 1.2, "linestyle": ":"},
-    "PI-NeuGODE": {"color": "tab:blue", "linewidth": 1.5},
+    "model": {"color": "tab:blue", "linewidth": 1.5},
 }
 Paths = dict[str, NDArray[np.float32]]
 
 
 def crowd_figure(model: Forecaster, windows: CrowdWindows, panels: int = 3) -> Figure:
     """Evenly spaced windows, seen from above."""
-    figure = _figure_with_legend(panels, STYLES)
+    figure = _figure_with_legend(model, panels, STYLES)
     for axes, _, paths in _panels(figure, model, windows):
         paths["observed"] = paths["observed"][:, -windows.timing.horizon :]
         for name, path in paths.items():
@@ -39,7 +39,7 @@ def crowd_figure(model: Forecaster, windows: CrowdWindows, panels: int = 3) -> F
 def platoon_figure(model: Forecaster, windows: PlatoonWindows, panels: int = 3) -> Figure:
     """Time-space diagrams of evenly spaced windows, in a frame that moves at the mean speed."""
     styles = {**STYLES, "leader (given)": {"color": "tab:red", "linewidth": 1.5}}
-    figure = _figure_with_legend(panels, styles)
+    figure = _figure_with_legend(model, panels, styles)
     timing = windows.timing
     times = timing.dt * timing.offsets
     for axes, batch, paths in _panels(figure, model, windows):
@@ -53,10 +53,13 @@ def platoon_figure(model: Forecaster, windows: PlatoonWindows, panels: int = 3) 
     return figure
 
 
-def _figure_with_legend(panels: int, styles: dict[str, dict[str, Any]]) -> Figure:
+def _figure_with_legend(
+    model: Forecaster, panels: int, styles: dict[str, dict[str, Any]]
+) -> Figure:
     figure = Figure(figsize=(4.2 * panels, 4.4), dpi=130, layout="constrained")
     figure.subplots(1, panels)
-    handles = [Line2D([], [], label=name, **style) for name, style in styles.items()]
+    labels = {"model": model.KIND.partition("/")[0]}
+    handles = [Line2D([], [], label=labels.get(name, name), **styles[name]) for name in styles]
     figure.legend(handles=handles, loc="outside upper center", ncols=len(handles), frameon=False)
     return figure
 
@@ -72,7 +75,7 @@ def _panels(
             futures = {
                 "truth": truth,
                 "constant velocity": ConstantVelocity(windows.timing)(batch),
-                "PI-NeuGODE": model(batch),
+                "model": model(batch),
             }
         now = batch.targets[:, -1:]
         paths = {name: torch.cat([now, future], 1).numpy() for name, future in futures.items()}

@@ -28,6 +28,7 @@ class Changes(NamedTuple):
 # Walkers are filmed by all kinds of cameras. A play or a drive run backwards is no play or drive.
 CHANGES = {
     "walkers": Changes(0.4, 0.2, 0.25, 0.15, 0.05, 0.03, scale=0.3, pace=0.15),
+    "campus": Changes(0.4, 0.2, 0.05, 0.05, scale=0.2, pace=0.1),
     "players": Changes(scale=0.03),
     "vehicles": Changes(thinned=0.2, scale=0.1),
 }

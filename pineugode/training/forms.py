@@ -23,9 +23,16 @@ SMALL_CROWD = {
 }
 _RECORDED_CROWDS: dict[str, dict[str, Any]] = {
     "walkers": {},
+    "campus": {},
     # Players touch, and one of them holds the ball.
     "players": {"dropout": 0.0, "neighbours": 10, "clearance": 0.0},
-    "vehicles": {"scale": 5.0, "neighbours": 6},
+    "vehicles": {
+        "scale": 3.0,
+        "neighbours": 3,
+        "encoder_width": 96,
+        "pair_width": 32,
+        "dropout": 0.0,
+    },
 }
 _MAY_BE_ZERO = ("dropout", "blocks", "pool", "approach_steps", "divergence", "adversarial")
 

@@ -57,6 +57,13 @@ class Settings:
                 raise ValueError(f"{name} must be zero or more, not {getattr(self, name)}")
 
 
+# These sets are large enough to need less restraint, and a street has few vehicles.
+_BY_MOVERS: dict[str, dict[str, Any]] = {
+    "players": {"weight_decay": 0.05},
+    "vehicles": {"weight_decay": 0.05, "batch": 128, "learning_rate": 0.015},
+}
+
+
 def default_settings(dataset: Dataset, **changes: Any) -> Settings:
     is_recorded = dataset.is_recorded
     if dataset.kind == "platoon":
@@ -70,20 +77,21 @@ def default_settings(dataset: Dataset, **changes: Any) -> Settings:
         if is_recorded:
             # A recording's camera and people differ from the next one's; a simulation's do not.
             settings = replace(settings, steps=4000, batch=30, weight_decay=0.3, augment=True)
+            settings = replace(settings, **_BY_MOVERS.get(dataset.movers.name, {}))
     return replace(settings, **changes)
 
 
 def compared_settings(dataset: Dataset) -> Settings:
     """For SocialMOIF and the baselines, which get the same data and physics as PI-NeuGODE."""
-    batch = 32 if dataset.kind == "platoon" else 8
+    batch = 16 if dataset.kind == "platoon" else 8
     shared = {"steps": 3000, "batch": batch, "collocation": batch // 2, "physics_every": 4}
     checks = {"validations": 5, "validation_windows": 200}
     return default_settings(
-        dataset, learning_rate=1e-2, weight_decay=0.05, muon=False, **shared, **checks
+        dataset, learning_rate=1e-2, weight_decay=0.05, muon=True, **shared, **checks
     )
 
 
 def paper_budget(dataset: Dataset) -> dict[str, Any]:
     """SocialMOIF's, with epochs of 100 batches. PI-NeuGODE's paper states none."""
-    epochs = {"walkers": 1000, "players": 2000, "vehicles": 3000}[dataset.movers.name]
+    epochs = {"players": 2000, "vehicles": 3000}.get(dataset.movers.name, 1000)
     return {"steps": 100 * epochs, "batch": 32, "validations": 100}

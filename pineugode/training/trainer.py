@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 from tqdm.auto import tqdm
@@ -43,7 +44,7 @@ def fit(
     outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
     scored = score
     if outcome.selected_by == "ade" and model.SELECTS_BY_BEST:
-        outcome.selected_by, scored = "min_ade", score_best
+        outcome.selected_by, scored = "min_ade", partial(score_best, drawn=True)
     validation = validation.thinned(settings.validation_windows)
     interval = math.ceil(settings.steps / settings.validations)
     searches = loop.steps(settings.steps) if loop else set()

@@ -27,7 +27,7 @@ class AgentFormerConfig(StepConfig):
 
 
 class Memory(NamedTuple):
-    """[agents, samples, heads, steps x (1 + neighbours), ...]: the agent's own token comes first."""
+    """[agents, samples, heads, steps x (1 + neighbours), ...]: the agent's own comes first."""
 
     keys: Tensor
     values: Tensor

@@ -82,7 +82,7 @@ class Cgode(StepModel):
         return truth.mean(errors / 2 + _NOISE * divergence), changes
 
     def _solve(self, view: View, start: Tensor) -> tuple[Tensor, Tensor]:
-        """Euler's steps: the changes, and the edges as [samples, agents, neighbours, steps, ...]."""
+        """Euler's steps: the changes, and the edges as [samples, agents, neighbours, steps, _]."""
         pose, step = self.pose(view.poses), 1 / view.horizon
 
         def from_ends(nodes: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """GODE (Poli et al., 2019): latent states that flow under a graph convolution."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +21,7 @@ class GodeConfig(StepConfig):
 
 class Gode(StepModel):
     KIND, CONFIG = "gode", GodeConfig
-    PAPER = {"width": 64}  # noqa: RUF012
+    PAPER: ClassVar = {"width": 64}
 
     def __init__(self, timing: Timing, config: GodeConfig) -> None:
         super().__init__(timing, config)

@@ -52,7 +52,7 @@ class SocialGan(StepModel):
         self.critic = nn.Sequential(_Reader(config.embedding, critic), mlp(critic, critic, 1))
 
     def encode(self, view: View) -> Tensor:
-        return self._pooled(view, self.reader(view.past), view.track[:, -1:])
+        return self._pooled(view, self.reader(view.past), view.track[:, -2:])
 
     def decode(self, view: View, code: Tensor, samples: int | None) -> Tensor:
         noise = self._noise(code, samples) if samples else code.new_zeros(1, 1, self.config.noise)
@@ -82,17 +82,15 @@ class SocialGan(StepModel):
     def _noise(self, code: Tensor, samples: int) -> Tensor:
         return torch.randn(samples, len(code), self.config.noise, device=code.device).to(code)
 
-    def _pooled(self, view: View, hidden: Tensor, position: Tensor) -> Tensor:
-        offsets = view.squashed(view.relative(position)[..., 0])
-        facing = view.poses[..., 2:].expand_as(offsets)
-        pairs = self.pool(torch.cat([offsets, facing, view.of_neighbours(hidden, -2)], -1))
+    def _pooled(self, view: View, hidden: Tensor, ends: Tensor) -> Tensor:
+        pairs = self.pool(torch.cat([view.encounters(ends), view.of_neighbours(hidden, -2)], -1))
         strongest = (pairs.relu() * view.is_near[..., None]).amax(-2)
-        return hidden + self.context(torch.cat([hidden, strongest], -1))
+        return self.context(torch.cat([hidden, strongest], -1)).tanh()
 
     def _generate(self, view: View, code: Tensor, noise: Tensor) -> Tensor:
         hidden = code + self.noise(noise)
         memory, shape = torch.zeros_like(hidden).flatten(0, 1), hidden.shape[:2]
-        features, position = view.past[:, -1:].expand(*shape, -1, -1), view.track[:, -1:]
+        features, ends = view.past[:, -1:].expand(*shape, -1, -1), view.track[:, -2:]
         changes = []
         for step in range(view.horizon):
             given = self.embed(features).flatten(0, 2)
@@ -101,6 +99,6 @@ class SocialGan(StepModel):
             changes.append(view.with_leaders(self.head(hidden)[:, :, None], step))
             features = view.features(changes[-1])
             if view.on_road:  # Pooling only once would hide what the leader does.
-                position = position + view.moves(changes[-1])
-                hidden = self._pooled(view, hidden, position)
+                ends = view.onwards(ends, changes[-1])
+                hidden = self._pooled(view, hidden, ends)
         return torch.cat(changes, 2)

@@ -1,4 +1,4 @@
-"""Social-STGCNN (Mohamed et al., 2020): a graph convolution, then convolutions with time as channels."""
+"""Social-STGCNN (Mohamed et al., 2020): a graph convolution, then convolutions across time."""
 
 from dataclasses import dataclass
 from typing import ClassVar

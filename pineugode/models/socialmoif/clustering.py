@@ -5,7 +5,7 @@ from torch import Tensor
 
 from pineugode.models.forecast import Forecast
 
-_ROUNDS = 6
+_ROUNDS = 15
 
 
 def clustered(paths: Tensor, count: int) -> Forecast:

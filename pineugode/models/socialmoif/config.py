@@ -52,10 +52,10 @@ class SocialMoifConfig(StepConfig):
     sides: bool = False
     approximator: bool = True
     posterior: bool = True
-    divergence: float = 0.03
+    divergence: float = 0.05
     optimizer: Literal["kan", "mlp", "none"] = "kan"
     skip: bool = True
-    pool: int = 100
+    pool: int = 400
 
 
 def preset(dataset: str) -> dict[str, Any]:

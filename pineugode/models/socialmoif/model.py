@@ -53,7 +53,7 @@ class SocialMoif(StepModel):
 
     def decode(self, view: View, code: Tensor, samples: int | None) -> Tensor:
         changes = self.approximator(code.repeat(samples or 1, 1), view.horizon, samples is not None)
-        return self._refined(changes).unflatten(0, (-1, len(view)))
+        return self._refined(changes).unflatten(0, (-1, len(code)))
 
     def objective(self, view: View, truth: Truth) -> tuple[Tensor, Tensor]:
         changes, divergence = self.approximator.reconstruct(self.encode(view), truth)

@@ -132,6 +132,20 @@ class View:
         """Complex offsets in m as [..., 2], for a network: 1 at about the spacing, and under 2."""
         return torch.view_as_real(offsets) / (self.scales.spacing + length(offsets) / 2)[..., None]
 
+    def encounters(self, ends: Tensor) -> Tensor:
+        """[..., agents, neighbours, 4]: each neighbour's place and relative motion.
+
+        `ends` is [..., agents, 2], complex: where the last step began and ended.
+        """
+        before, now = self.relative(ends).unbind(-1)
+        closing = torch.view_as_real(now - before) / (2 * self.scales.change)
+        return torch.cat([self.squashed(now), closing / (1 + closing.abs() / 4)], -1)
+
+    def onwards(self, ends: Tensor, change: Tensor) -> Tensor:
+        """The `ends` of the next step."""
+        now = ends[..., 1:] + self.moves(change)
+        return torch.cat([ends[..., 1:].expand_as(now), now], -1)
+
     @cached_property
     def poses(self) -> Tensor:
         """[agents, neighbours, 4]: where each neighbour is at the end, and where it faces."""
