@@ -19,8 +19,9 @@ NATIVE := $(shell find csrc tests/emulator -type f)
 demo: $(INSTALLED)
 	$(BIN)/python -m pineugode demo --out runs/demo --overwrite
 
+# Two threads for each worker would only get in each other's way. Tests of threading set their own.
 test: $(INSTALLED) $(TOOLS)/pysr-source
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -29,7 +29,7 @@ def measured(device: str) -> Result:
     for name in MODELS:
         form = form_of(source, name, device=device)
         model = form.new_model(source)
-        step = step_seconds(Stepper(model, training, form.settings), SECONDS)
+        step = step_seconds(Stepper(model, training, form.settings), SECONDS, timeit.default_timer)
         model.eval()
         calls = {
             "test_split": partial(score, model, test, device),

@@ -1,6 +1,7 @@
 """One job: its settings from trials, its steps from the budget, its training and its scores."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,13 +78,16 @@ class Runner:
             source = measures.dataset(plain.dataset, plain.protocol)
             form = form_of(source, job.model, device=self.device)
             stepper = Stepper(form.new_model(source), source.windows("train"), form.settings)
-            return {"seconds": step_seconds(stepper, self.seconds * _TIMED_SHARE)}
+            # The process's own time, which other work on the machine does not take away.
+            return {
+                "seconds": step_seconds(stepper, self.seconds * _TIMED_SHARE, time.process_time)
+            }
 
         with torch.random.fork_rng(devices=[]):
             return self.store.once(f"pace_{plain.name}", timed)["seconds"]
 
 
-def step_seconds(stepper: Stepper, at_least: float) -> float:
+def step_seconds(stepper: Stepper, at_least: float, clock: Callable[[], float]) -> float:
     """The mean over whole rounds of the physics loss, late in a run and after one to warm up."""
     settings = stepper.settings
 
@@ -92,8 +96,8 @@ def step_seconds(stepper: Stepper, at_least: float) -> float:
             stepper.take(settings.steps - step)
 
     take_round()
-    started, rounds = time.perf_counter(), 0
-    while not rounds or time.perf_counter() - started < at_least:
+    started, rounds = clock(), 0
+    while not rounds or clock() - started < at_least:
         take_round()
         rounds += 1
-    return (time.perf_counter() - started) / (rounds * settings.physics_every)
+    return (clock() - started) / (rounds * settings.physics_every)

@@ -28,7 +28,7 @@ ENGINE_HELP = "for symbolic regression (default: pysr wherever it is set up)"
 class _Set(argparse.Action):
     def __call__(self, parser: Any, given: argparse.Namespace, text: Any, *_: Any) -> None:
         name, equals, value = text.partition("=")
-        if not (name and equals):
+        if not (name and equals) or name in ("command", "json"):
             parser.error(f"--set takes NAME=VALUE, not {text!r}")
         try:
             setattr(given, name, json.loads(value))

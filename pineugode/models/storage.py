@@ -89,7 +89,7 @@ def load(name_or_path: str | Path) -> Model:
     if hashlib.sha256(weights).hexdigest() != description.get("weights_sha256"):
         raise ValueError(f"{folder / WEIGHTS} is damaged, or belongs to another {DESCRIPTION}")
     try:
-        kind = class_of(description["kind"])
+        kind: Any = class_of(description["kind"])
         # Built without memory, so that sizes in the description are not trusted.
         with torch.device("meta"):
             model: Model = kind(

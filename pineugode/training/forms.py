@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import fields
+from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from pineugode.data import Dataset
@@ -35,6 +36,11 @@ _RECORDED_CROWDS: dict[str, dict[str, Any]] = {
     },
 }
 _MAY_BE_ZERO = ("dropout", "blocks", "pool", "approach_steps", "divergence", "adversarial")
+_TYPES: dict[Any, tuple[type, str]] = {
+    bool: (bool, "true or false"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+}
 
 
 class Form(NamedTuple):
@@ -57,19 +63,15 @@ def form_of(
             raise ValueError(f"unknown {what} {name!r}; choose from {', '.join(names)}")
     kind, settings, chosen = _defaults(source, model, preset == "paper")
     chosen |= changes
-    config, training, search = (
-        {field.name: chosen.pop(field.name) for field in fields(owner) if field.name in chosen}
-        for owner in (kind.CONFIG, Settings, SearchOptions)
-    )
+    config, training, search = (_taken(chosen, x) for x in (kind.CONFIG, Settings, SearchOptions))
     if chosen:
         own = ", ".join(field.name for field in fields(kind.CONFIG))
         raise ValueError(
             f"{model} on {source.kind}s has no option {', '.join(chosen)}. Beside the settings of "
             f"training and of the search, it has: {own}"
         )
-    for field in fields(kind.CONFIG):
-        if field.name in config:
-            _check(field.name, config[field.name], field.type)
+    for name, value in config.items():
+        _check_range(name, value)
     if training.get("direction") and source.kind == "platoon":
         raise ValueError("the direction term is for crowds: cars in a lane all head one way")
     if issubclass(kind, StepModel):
@@ -100,17 +102,25 @@ def _defaults(
     return kind, compared_settings(source), options
 
 
-def _check(name: str, value: Any, kind: Any) -> None:
-    if get_origin(kind) is Literal:
-        is_valid, wanted = value in get_args(kind), f"one of {', '.join(get_args(kind))}"
-    elif kind is bool:
-        is_valid, wanted = isinstance(value, bool), "true or false"
-    else:
+def _taken(chosen: dict[str, Any], owner: Any) -> dict[str, Any]:
+    """Remove the fields of a dataclass from `chosen`, and check that each has its type."""
+    types = {field.name: field.type for field in fields(owner) if field.name in chosen}
+    for name, kind in types.items():
+        if get_origin(kind) is Literal and chosen[name] not in get_args(kind):
+            choices = ", ".join(get_args(kind))
+            raise ValueError(f"{name} must be one of {choices}, not {chosen[name]!r}")
+        if kind in _TYPES and not isinstance(chosen[name], _TYPES[kind][0]):
+            raise ValueError(f"{name} must be {_TYPES[kind][1]}, not {chosen[name]!r}")
+    return {
+        name: kind(chosen.pop(name)) if kind in _TYPES else chosen.pop(name)
+        for name, kind in types.items()
+    }
+
+
+def _check_range(name: str, value: Any) -> None:
+    if type(value) in (int, float):
         may_be_zero = name in _MAY_BE_ZERO or name.endswith("clearance")
-        is_number = isinstance(value, int | kind) and not isinstance(value, bool)
         most = 1 if name == "dropout" else math.inf
-        is_valid = is_number and 0 <= value < most and (may_be_zero or value > 0)
-        wanted = f"a {'whole ' * (kind is int)}number, {'0 or more' if may_be_zero else 'above 0'}"
-        wanted += " and under 1" * (most == 1)
-    if not is_valid:
-        raise ValueError(f"{name} must be {wanted}, not {value!r}")
+        if not (0 <= value < most and (may_be_zero or value > 0)):
+            least = "0 or more" if may_be_zero else "above 0"
+            raise ValueError(f"{name} must be {least} and under {most}, not {value}")

@@ -75,7 +75,7 @@ def test_a_file_has_the_same_splits_under_every_protocol(tmp_path):
         for protocol in ("8+12", "8+8")
     ]
     assert steps[0] == steps[1]
-    with pytest.raises(ValueError, match="a file of the named sets"):
+    with pytest.raises(ValueError, match="a file of the eth-ucy sets"):
         open_dataset("walk.txt", tmp_path, protocol="8+12/eth-6frame")
 
 

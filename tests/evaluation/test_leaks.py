@@ -8,14 +8,17 @@ from pineugode.data import open_dataset
 from pineugode.data.eth_ucy import TIMING
 from pineugode.evaluation import score
 from pineugode.models import CrowdModel
+from pineugode.models.registry import class_of
+from pineugode.names import COMPARED
 
 NOW = 850  # the last observed frame of the first window
 
 
 @pytest.fixture
-def model():
+def model(request):
     torch.manual_seed(0)
-    model = CrowdModel(TIMING).eval()
+    kind = class_of(getattr(request, "param", CrowdModel.KIND))
+    model = kind(TIMING, kind.CONFIG()).eval()
     with torch.no_grad():  # Untrained, it may start out deaf to its neighbours.
         for parameter in model.parameters():
             parameter += 0.02 * torch.randn_like(parameter)
@@ -45,6 +48,7 @@ def forecasts(model, windows):
     return [batch.history.nan_to_num(99), model(batch), *samples]
 
 
+@pytest.mark.parametrize("model", [CrowdModel.KIND, *COMPARED], indirect=True)
 @pytest.mark.parametrize("change", ["scramble", "delete", "add"])
 def test_later_rows_change_no_bit_of_the_forecast(model, windows_from, change):
     rows = np.concatenate([walker(1), walker(2), walker(3, 6), walker(4, 0, 8), walker(5, 8)])

@@ -248,3 +248,14 @@ def test_bad_requests(crowd, options, message):
     history[1] = np.nan
     with pytest.raises((ValueError, TypeError), match=message):
         model.forecast(history, **options)
+
+
+def test_with_a_scale_larger_agents_get_larger_intents(crowd):
+    model, history = crowd
+    scaled = CrowdModel(model.timing, CrowdConfig(scale=3.0))
+    scaled.load_state_dict(model.state_dict())
+    intents = [
+        own._guess(CrowdBatch(torch.tensor(history * own.config.scale).float(), [4]))[1].guides
+        for own in (model, scaled)
+    ]
+    torch.testing.assert_close(3 * intents[0], intents[1], atol=1e-4, rtol=0)

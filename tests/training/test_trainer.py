@@ -6,7 +6,7 @@ from pineugode.data import open_dataset
 from pineugode.data.platoons import CAR_LENGTH
 from pineugode.data.synthetic import IDM_TRUTH
 from pineugode.evaluation import score
-from pineugode.models import CrowdModel, PlatoonConfig, PlatoonModel
+from pineugode.models import CrowdConfig, CrowdModel, PlatoonConfig, PlatoonModel
 from pineugode.physics import ConstantVelocity
 from pineugode.training import default_settings, fit
 from pineugode.training.forms import SMALL_CROWD
@@ -45,7 +45,10 @@ def test_by_default_a_simulations_law_has_all_its_true_constants():
 
 def test_walkers_learn_to_avoid_each_other():
     model, _, validation = fitted(
-        "social-force", lambda timing: CrowdModel(timing, SMALL_CROWD), steps=150, batch=8
+        "social-force",
+        lambda timing: CrowdModel(timing, CrowdConfig(**SMALL_CROWD)),
+        steps=150,
+        batch=8,
     )
     baseline = score(ConstantVelocity(model.timing), validation)
     assert score(model, validation)["ade"] < 0.7 * baseline["ade"]

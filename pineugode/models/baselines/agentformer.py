@@ -138,7 +138,8 @@ class AgentFormer(StepModel):
         """Each step is fed the last one's output, and attends to all that came before."""
         layers, intent = _each(self.decoder), self.intent(latents).transpose(0, 1)[:, :, None]
         pasts, times = [x.past.memory(view, code) for x in layers], time_codes(view.horizon, code)
-        features, changes = view.past[None, :, -1:], []
+        features = view.past[None, :, -1:]
+        changes: list[Tensor] = []
         earlier: dict[Layer, Memory] = {}
         for time in times:
             tokens = self.embed(features).transpose(0, 1) + time + intent

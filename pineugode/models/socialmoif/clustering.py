@@ -3,12 +3,10 @@
 import torch
 from torch import Tensor
 
-from pineugode.models.forecast import Forecast
-
 _ROUNDS = 15
 
 
-def clustered(paths: Tensor, count: int) -> Forecast:
+def clustered(paths: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each agent's k-means centres of [draws, agents, steps, 2], and the share that each holds."""
     middle = paths.mean(0, keepdim=True)
     points = (paths - middle).flatten(2).transpose(0, 1).contiguous()
@@ -19,4 +17,4 @@ def clustered(paths: Tensor, count: int) -> Forecast:
         sizes = members.sum(1)[..., None]
         centres = torch.where(sizes > 0, members.mT @ points / sizes.clamp(min=1), centres)
     positions = middle + centres.transpose(0, 1).unflatten(2, paths.shape[2:])
-    return Forecast(positions, sizes[..., 0].T / len(paths))
+    return positions, sizes[..., 0].T / len(paths)

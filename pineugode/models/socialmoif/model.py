@@ -3,6 +3,7 @@
 from itertools import pairwise
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from pineugode.data import Batch, Timing
@@ -13,6 +14,7 @@ from pineugode.models.socialmoif.config import SocialMoifConfig, preset
 from pineugode.models.socialmoif.fusion import Fusion
 from pineugode.models.socialmoif.kan import KanLayer
 from pineugode.models.stepwise import StepModel, Truth, View
+from pineugode.models.stepwise.model import PATHS_AT_ONCE
 from pineugode.models.stepwise.parts import mlp
 
 _OPTIMIZER_WIDTH = 32
@@ -61,10 +63,16 @@ class SocialMoif(StepModel):
         return truth.mean(truth.distances(changes) + self.config.divergence * divergence), changes
 
     def predict(self, batch: Batch, samples: int = 1, joint: bool = False) -> Forecast:
-        """Clustering pairs different agents' futures at random, so joint samples are draws."""
+        """Joint samples are plain draws: the kth centres of two agents are not equally likely."""
         if joint or not (self.clusters and 1 < samples < self.config.pool):
             return super().predict(batch, samples)
-        return clustered(super().predict(batch, self.config.pool).positions, samples)
+        view, pool = self.view(batch), self.config.pool
+        parts = [
+            clustered(self.decode(view, code, pool).cumsum(2), samples)
+            for code in self.encode(view).split(max(1, PATHS_AT_ONCE // pool))
+        ]
+        paths, shares = (torch.cat(part, 1) for part in zip(*parts, strict=True))
+        return Forecast(view.positions(paths.diff(dim=2, prepend=0 * paths[:, :, :1])), shares)
 
     def _refined(self, changes: Tensor) -> Tensor:
         """The whole path is refined at once, in a unit that mostly keeps it inside the knots."""

@@ -18,7 +18,7 @@ from pineugode.ops._solver import Times
 from pineugode.physics import IDM, SocialForce
 
 # So many paths' hidden layers stay in the cache.
-_PATHS_AT_ONCE = 4096
+PATHS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class StepConfig:
     on_road: bool = False
     neighbours: int = 8
     radius: float = 100.0
+
+    def __post_init__(self) -> None:
+        width, heads = getattr(self, "width", 1), getattr(self, "heads", 1)
+        if width % heads:
+            raise ValueError(f"width must be a multiple of the {heads} heads, not {width}")
 
 
 class StepModel(PlatoonCalls):
@@ -107,7 +112,7 @@ class StepModel(PlatoonCalls):
         code = self.encode(view)
         if samples == 1 or not self.is_random:
             return Forecast(view.positions(self.decode(view, code, None)))
-        most = max(1, _PATHS_AT_ONCE // len(view))
+        most = max(1, PATHS_AT_ONCE // len(view))
         counts = [min(most, samples - first) for first in range(0, samples, most)]
         return Forecast(torch.cat([view.positions(self.decode(view, code, n)) for n in counts]))
 
