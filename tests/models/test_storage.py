@@ -6,6 +6,7 @@ import pytest
 
 import pineugode
 from pineugode.models import save
+from pineugode.names import COMPARED
 
 HERE = Path(__file__).parent
 
@@ -23,7 +24,7 @@ def test_round_trip(crowd, platoon, tmp_path):
         )
 
 
-@pytest.mark.parametrize("kind", ["crowd", "platoon"])
+@pytest.mark.parametrize("kind", ["crowd", "platoon", *COMPARED])
 def test_stored_models_still_forecast_the_same(kind):
     example = json.loads((HERE / "format_3" / kind / "example.json").read_text())
     positions = pineugode.load(HERE / "format_3" / kind).forecast(**example["arguments"]).positions

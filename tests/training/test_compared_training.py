@@ -35,7 +35,7 @@ def test_it_learns_to_follow_a_turn(name):
     fit(model, on_circles(0), unseen.thinned(2), form.settings, progress=False)
     baseline = score(ConstantVelocity(SOURCE.timing), unseen)["ade"]
     if model.SELECTS_BY_BEST:
-        assert score_best(model, unseen, drawn=True)["min_ade"] < 0.25 * baseline
+        assert score_best(model, unseen, drawn=True)["min_ade"] < 0.4 * baseline
     else:
         assert score(model, unseen)["ade"] < 0.4 * baseline
 

@@ -12,8 +12,9 @@ from pineugode.models.stepwise import FEATURES, StepConfig, StepModel, Truth, Vi
 from pineugode.models.stepwise.parts import Latent, head, mlp, time_codes
 from pineugode.models.stepwise.view import length
 
-# The likelihood's scale, in `Scales.error`.
-_NOISE = 0.01
+# The scale of a Laplace likelihood that pulls at a usual error as hard as the paper's Gaussian
+# of 0.01 does, in `Scales.error`.
+_NOISE = 3e-4
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class _Encoder(nn.Module):
         self.query, self.sender = nn.Linear(width, width), nn.Linear(width, width)
         self.norm, self.context = nn.LayerNorm(width), nn.Linear(width, width)
         self.output = mlp(width, 2 * width, 2 * config.latent, activation=nn.GELU)
+        # Wide initial states would drown what the encoder says for much of a short run.
+        nn.init.constant_(self.output.get_parameter("2.bias")[config.latent :], -4)
 
     def forward(self, view: View) -> Latent:
         nodes = self.embed(view.past)
