@@ -5,6 +5,7 @@ from typing import Any
 
 from retrain import SCENES
 
+from pineugode.models.registry import class_of
 from pineugode.names import MODELS, WITH_PHYSICS
 
 OURS, MOIF = "pi-neugode", "socialmoif"
@@ -78,6 +79,13 @@ class Job:
             "long" if self.budgets > 1 else None,
         ]
         return "_".join(filter(None, parts))
+
+    @property
+    def measure(self) -> str:
+        """What its paper scores it by."""
+        if self.dataset in PLATOON_SETS:
+            return "mse"
+        return "min_ade" if self.model == OURS or class_of(self.model).SELECTS_BY_BEST else "ade"
 
     def trials(self, setting: str) -> list["Job"]:
         """SDD stands in for the crowds: an ETH/UCY fold validates on the others' test scenes."""

@@ -17,8 +17,8 @@ from pineugode.training.forms import form_of
 from pineugode.training.runs import RECORD, trained
 from pineugode.training.stepping import Stepper
 
-# Short runs would otherwise spend as long on validating as on training.
-_CHECKS = {"validations": 2, "validation_windows": 150}
+# The last state is kept. In so short a run, a few windows would prefer an earlier one by chance.
+_CHECKS = {"validations": 1, "validation_windows": 150}
 _TIMED_SHARE = 0.1  # of a budget, to learn how long a step takes
 
 
@@ -64,8 +64,7 @@ class Runner:
 
     def _best(self, job: Job, setting: str) -> float:
         def error(trial: Job) -> float:
-            scores = self.result(trial)["scores"]
-            return scores.get("min_ade", scores["mse"])
+            return self.result(trial)["scores"][trial.measure]
 
         return min(job.trials(setting), key=error).options[setting]
 

@@ -32,7 +32,7 @@ _RECORDED_CROWDS: dict[str, dict[str, Any]] = {
         "neighbours": 3,
         "encoder_width": 96,
         "pair_width": 32,
-        "dropout": 0.0,
+        "dropout": 0.1,
     },
 }
 _MAY_BE_ZERO = ("dropout", "blocks", "pool", "approach_steps", "divergence", "adversarial")

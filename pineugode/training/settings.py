@@ -60,7 +60,7 @@ class Settings:
 # These sets are large enough to need less restraint, and a street has few vehicles.
 _BY_MOVERS: dict[str, dict[str, Any]] = {
     "players": {"weight_decay": 0.05},
-    "vehicles": {"weight_decay": 0.05, "batch": 128, "learning_rate": 0.015},
+    "vehicles": {"weight_decay": 0.2, "batch": 128, "learning_rate": 0.01},
 }
 
 

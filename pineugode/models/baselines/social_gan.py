@@ -21,7 +21,7 @@ class SocialGanConfig(StepConfig):
     critic_width: int = 32
     noise: int = 8
     variety: int = 20  # samples of a crowd, of which the closest learns
-    adversarial: float = 0.02  # the weight of the critic's verdict
+    adversarial: float = 0.002  # the weight of the critic's verdict
 
 
 class _Reader(nn.Module):
