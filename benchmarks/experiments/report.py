@@ -30,7 +30,7 @@ def publish(store: Store, root: Path) -> None:
         shutil.copy(picture, root / "docs/papers")
     page, tables = root / "docs/papers.md", Tables(store.finished()).all()
     text = re.sub(
-        r"<!-- (\w+) -->\n+(\|.*\n)*",
+        r"<!-- (\w+) -->\n(\n(\|.*\n)+)?",
         lambda match: f"<!-- {match[1]} -->\n\n{tables[match[1]]}\n",
         page.read_text("utf-8"),
     )

@@ -13,7 +13,7 @@ class Scarce(Dataset):
 
     def __init__(self, whole: Dataset, share: float, seed: int) -> None:
         super().__init__(whole.name, whole.kind, whole.timing, whole.folder)
-        self._whole, self.is_recorded = whole, whole.is_recorded
+        self._whole, self.is_recorded, self.movers = whole, whole.is_recorded, whole.movers
         recordings, missing = whole.recordings("train"), share * len(whole.windows("train"))
         self._kept: list[Tracks] = []
         for index in np.random.default_rng(seed).permutation(len(recordings)):
