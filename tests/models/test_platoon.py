@@ -162,7 +162,7 @@ def test_augmented_platoons_are_new_but_possible():
     torch.manual_seed(0)
     windows = open_dataset("idm").windows("validation")
     batch, truth = windows.batch(np.arange(len(windows)))
-    other, future = augmented(batch, truth, windows.timing)
+    other, future = augmented(batch, truth, windows)
     future = future.view(len(windows), 4, 50)
     assert (future.flatten() != truth.flatten()).float().mean() > 0.99
     assert (-future.diff(dim=1)).min() > 4.5
