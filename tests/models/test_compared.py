@@ -164,8 +164,8 @@ def test_agent_aware_attention_is_the_papers_masked_sum():
     torch.testing.assert_close(heard.reshape(12, 32), expected)
 
 
-def test_the_transformer_decodes_as_it_is_trained():
-    model, batch = stirred("transformer"), batch_of(walkers())
-    view = model.view(batch)
-    loss, _ = model.objective(view, Truth(view, model(batch)))
-    assert loss.item() == pytest.approx(0, abs=1e-9)
+def test_the_transformer_is_trained_on_what_it_forecasts():
+    model, paths = stirred("transformer"), walkers(steps=20)
+    view = model.view(batch_of(paths[:, :8]))
+    _, trained = model.objective(view, Truth(view, torch.tensor(paths[:, 8:])))
+    torch.testing.assert_close(trained, model.decode(view, model.encode(view), None)[0])

@@ -48,8 +48,12 @@ class Transformer(StepModel):
         return changes[None]
 
     def objective(self, view: View, truth: Truth) -> tuple[Tensor, Tensor]:
-        changes = self._next(view, self.encode(view), truth.changes[:, :-1])
-        return truth.mean((changes - truth.changes).norm(dim=-1)), changes
+        # Fed the true steps of interpolated tracks, it would only learn to repeat the last one.
+        code = self.encode(view)
+        with torch.no_grad():
+            own = self.decode(view, code, None)[0]
+        changes = self._next(view, code, own[:, :-1])
+        return truth.mean(truth.distances(changes)), changes
 
     def _next(self, view: View, code: Tensor, changes: Tensor) -> Tensor:
         """The step after the start token, which is all zeros, and after each of `changes`."""
