@@ -1,7 +1,7 @@
 # Every target sets up what it needs, except `gpu`, which must work with no network.
-PYTHON ?= python3
-# The release that the figures in docs/ were measured with. Any from 2.11 on works.
-TORCH ?= torch==2.13.0
+PYTHON ?= python$(shell cat .python-version)
+# Any release from 2.11 on works.
+TORCH ?= torch==2.16.0
 # The architecture that `make registers` compiles for.
 ARCH ?= 90
 # The GPU machine's Python, and any further packages that it lacks.
@@ -38,7 +38,7 @@ benchmark: $(INSTALLED)
 	$(BIN)/python benchmarks/solver_speed.py
 
 gpu:
-	PYTHON=$(PYTHON) tests/gpu.sh $(STAGES)
+	tests/gpu.sh $(STAGES)
 
 # What a machine with torch and the usual scientific packages still lacks. Pip wants each platform
 # tag spelt out.
@@ -47,7 +47,7 @@ gpu-wheels: $(TOOLS)/installed
 	$(TOOLS)/bin/pip download --dest .wheels --no-deps --only-binary :all: \
 	  --python-version $(GPU_PYTHON) --platform manylinux2014_x86_64 \
 	  $(foreach glibc,$(shell seq 17 35),--platform manylinux_2_$(glibc)_x86_64) \
-	  $(shell grep -o 'pythran==[0-9.]*' pyproject.toml) "platformdirs>=4" "pyoperon>=0.6.2,<0.7" \
+	  $(shell grep -o 'pythran==[0-9.]*' pyproject.toml) "platformdirs>=4.16" "pyoperon>=0.6.2,<0.7" \
 	  "torchdiffeq>=0.2.5" $(GPU_EXTRAS)
 
 registers: build/ptxas-$(ARCH).log
@@ -68,7 +68,7 @@ pysr: $(TOOLS)/installed
 
 $(TOOLS)/installed:
 	$(PYTHON) -m venv $(TOOLS)
-	$(TOOLS)/bin/pip install "platformdirs>=4"
+	$(TOOLS)/bin/pip install "platformdirs>=4.16"
 	touch $@
 
 # The tests read the constructor of PySR's current release from here, and never import it.

@@ -65,7 +65,7 @@ class CarStretches(Stretches):
         self.apart = len(first) / COMPARISONS  # how many would fit without overlap
 
         pairs = zip(recordings, names, strict=True)
-        cars = [own[car] for recording, own in pairs for car in np.unique(recording.agent)]
+        cars = [own[int(car)] for recording, own in pairs for car in np.unique(recording.agent)]
         self.drivers, driver_of_car = np.unique(cars, return_inverse=True)
         driver = driver_of_car[np.unique(tracks.agent, return_inverse=True)[1][first]]
         order = np.argsort(driver, kind="stable")

@@ -90,8 +90,8 @@ class Tracks:
         for tracks in recordings:
             agents.append(tracks._rank + next_agent)
             steps.append(tracks.step - tracks.step.min(initial=0) + next_step)
-            next_agent = agents[-1].max(initial=next_agent) + 1
-            next_step = steps[-1].max(initial=next_step) + 1
+            next_agent = int(agents[-1].max(initial=next_agent)) + 1
+            next_step = int(steps[-1].max(initial=next_step)) + 1
         positions = np.concatenate([tracks.position for tracks in recordings])
         is_target = np.concatenate([tracks.is_target for tracks in recordings])
         return Tracks(np.concatenate(agents), np.concatenate(steps), positions, is_target)

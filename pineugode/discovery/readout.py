@@ -30,7 +30,7 @@ def read_out(predict: Predict, windows: Windows, device: str, seed: int) -> tupl
     else:
         table = _pushes(predict, batch, windows.timing, random)
     table = table[table.isfinite().all(1) & (table[:, 0] > 0.05)].cpu().double()
-    table = table[random.permutation(len(table))[:_POINTS]]
+    table = table[random.permutation(len(table))[:_POINTS].tolist()]
     return table[:, :-1], table[:, -1]
 
 
@@ -56,7 +56,7 @@ def _pushes(
         now = history[first : first + size, -1]
         pairs.append(int(first) + (torch.cdist(now, now) < _NEAR).triu(1).nonzero())
     chosen = torch.cat(pairs)
-    both = history[chosen[random.permutation(len(chosen))[: 2 * _POINTS]]]
+    both = history[chosen[random.permutation(len(chosen))[: 2 * _POINTS].tolist()]]
     walkers = both.flatten(0, 1)
     together, alone = (
         predict(CrowdBatch(walkers, [size] * (len(walkers) // size)))[:, 0] for size in (2, 1)

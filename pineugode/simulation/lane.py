@@ -61,7 +61,10 @@ def drive(
         chunk = np.stack([position + way[:, 1:], speeds, gap - np.diff(way)])
         if first_collision is None and (chunk[2] <= 0).any():
             row, car = np.argwhere(chunk[2] <= 0)[0]
-            first_collision = {"time": clock.seconds(first + 1 + row), "id": first_id + int(car)}
+            first_collision = {
+                "time": clock.seconds(first + 1 + int(row)),
+                "id": first_id + int(car),
+            }
         narrowest = np.minimum(narrowest, chunk[2].min(0))
         slowest, fastest = np.minimum(slowest, speeds.min(0)), np.maximum(fastest, speeds.max(0))
         hardest = max(hardest, -np.diff(speeds, axis=0, prepend=speed[None]).min() / clock.step)

@@ -84,7 +84,7 @@ def _columns(recording: Recording, name: str) -> dict[str, Floats]:
         frame = pd.DataFrame(recording).rename(columns=_ALIASES)
         frame = frame[_wanted(frame, name)]
     columns = {str(column): frame[column].to_numpy(np.float64) for column in frame}
-    if not np.isfinite(list(columns.values())).all():
+    if not all(np.isfinite(values).all() for values in columns.values()):
         raise ValueError(f"{name} has values that are not finite")
     return columns
 

@@ -104,7 +104,7 @@ def _defaults(
 
 def _taken(chosen: dict[str, Any], owner: Any) -> dict[str, Any]:
     """Remove the fields of a dataclass from `chosen`, and check that each has its type."""
-    types = {field.name: field.type for field in fields(owner) if field.name in chosen}
+    types: dict[str, Any] = {x.name: x.type for x in fields(owner) if x.name in chosen}
     for name, kind in types.items():
         if get_origin(kind) is Literal and chosen[name] not in get_args(kind):
             choices = ", ".join(get_args(kind))

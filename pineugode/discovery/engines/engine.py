@@ -19,7 +19,7 @@ START_ALLOWANCE = 1200.0
 
 _REMEDIES = {
     "pysr": 'run `pip install ".[pysr]"`, or `make pysr` where Julia\'s servers are out of reach',
-    "operon": "run `pip install pyoperon`, which has wheels for Python 3.11 to 3.14 on x86-64 "
+    "operon": "run `pip install pyoperon`, which has wheels up to Python 3.14 on x86-64 "
     "Linux and Apple silicon",
 }
 
