@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from solvers.ceilings import measure_ceilings
-from solvers.comparison import Row, compare, isolated, keep_caches_in
+from solvers.comparison import Row, compare, keep_caches_in, own_process
 from solvers.forms import PEERS, REFERENCE_ONLY, why_missing
 from solvers.timing import medians_ms
 from solvers.workloads import DEFAULT_WORKLOADS, WORKLOADS, default_sizes
@@ -36,6 +36,7 @@ def parsed(arguments: list[str] | None) -> argparse.Namespace:
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="name none for ours alone")
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--seconds", type=float, default=1.0, help="of samples for each time (default: 1)")
+    add("--jobs", type=int, default=1, help="forms that compile at once, to be timed in turn")
     add("--cache", type=Path, metavar="FOLDER", help="keep compiled code between runs")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--chart", type=Path, metavar="FILE", help="the default run draws docs/speed.png")
@@ -45,8 +46,8 @@ def parsed(arguments: list[str] | None) -> argparse.Namespace:
         parser.error("the large crowd's size is its number of agents; choose --workloads")
     if args.device == "cuda" and not torch.cuda.is_available():
         parser.error("torch finds no CUDA device")
-    if not args.seconds > 0:
-        parser.error("--seconds must be positive")
+    if not (args.seconds > 0 and args.jobs > 0):
+        parser.error("--seconds and --jobs must be positive")
     for file in (args.json, args.chart):
         if file and not file.parent.is_dir():
             parser.error(f"there is no folder {file.parent}")
@@ -87,14 +88,16 @@ def run(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
         print(f"Skipping {peer}: {reason}")
     peers = [peer for peer in args.peers if peer not in missing]
     keep_caches_in(args.cache or folder)
-    machine = isolated(args.device, measure_ceilings, args.device)
+    with own_process(args.device) as process:
+        machine = process.submit(measure_ceilings, args.device).result()
     print("{name}, {threads} threads: {gflop_per_s} GFLOP/s, {gb_per_s} GB/s".format(**machine))
 
     report = {"machine": machine, "versions": versions(), "skipped": missing, "rows": []}
     for name in args.workloads:
         for text in args.sizes or default_sizes(name, args.device):
             workload = WORKLOADS[name](text)
-            for row in compare(workload, peers, args.device, machine, folder, args.seconds):
+            rows = compare(workload, peers, args.device, machine, folder, args.seconds, args.jobs)
+            for row in rows:
                 print_row(row)
                 report["rows"].append(row)
                 report["seconds"] = round(time.perf_counter() - start)

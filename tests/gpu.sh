@@ -52,7 +52,8 @@ needed = "torch", "torchdiffeq", "pytest", "platformdirs", "scikit_build_core", 
 if missing := [name for name in needed if not find_spec(name)]:
     raise SystemExit(f"missing: {', '.join(missing)}; `make gpu-wheels` fetches wheels in advance")
 END
-  install_offline . --verbose --no-build-isolation \
+  # GPU machines' images lag behind Python's releases.
+  install_offline . --verbose --no-build-isolation --ignore-requires-python \
     --config-settings cmake.define.CMAKE_CUDA_ARCHITECTURES="$architecture" \
     --config-settings cmake.define.CMAKE_CUDA_FLAGS="-lineinfo -Xptxas=-v" > "$site/log" 2>&1 ||
     { cat "$site/log" && return 1; }
@@ -109,7 +110,10 @@ run() {
     racecheck | synccheck) sanitize "$1" "${ours[@]}" ;;
     # On every kernel, as it must see torch's write our inputs.
     initcheck) sanitize initcheck ;;
-    solvers) "$python" benchmarks/solver_speed.py --device cuda --json "$out/solver_speed.json" ;;
+    solvers)
+      "$python" benchmarks/solver_speed.py --device cuda --jobs "$((2 * $(nproc)))" --seconds 0.3 \
+        --json "$out/solver_speed.json"
+      ;;
     epochs) "$python" benchmarks/epoch_speed.py --device cuda --json "$out/epoch_speed.json" ;;
     scaling) "$python" benchmarks/scaling.py --device cuda --json "$out/scaling.json" ;;
   esac

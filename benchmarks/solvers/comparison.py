@@ -6,20 +6,28 @@ run out of memory without ending the run.
 
 import multiprocessing
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, wait
+from contextlib import ExitStack
+from itertools import batched
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from solvers import trial
 from solvers.agreement import DisagreementError
 from solvers.ceilings import share_of_ceiling
-from solvers.forms import OURS, REFERENCE_ONLY, forms
+from solvers.forms import OURS, REFERENCE_ONLY, Form, forms
 from solvers.workloads import Workload
 
 Row = dict[str, Any]
+
+
+class Entry(NamedTuple):
+    library: str
+    form: Form
+    gradients: bool
 
 
 def keep_caches_in(folder: Path) -> None:
@@ -32,14 +40,34 @@ def keep_caches_in(folder: Path) -> None:
     os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
 
 
-def isolated(device: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def own_process(device: str) -> Executor:
     # A fork server spares the imports, but CUDA does not survive a fork.
     can_fork = device == "cpu" and "forkserver" in multiprocessing.get_all_start_methods()
     context = multiprocessing.get_context("forkserver" if can_fork else "spawn")
     if can_fork:
         context.set_forkserver_preload(["torchdiffeq", "torch._dynamo", "pandas", "jax"])
-    with ProcessPoolExecutor(1, context) as pool:
-        return pool.submit(function, *arguments).result()
+    return ProcessPoolExecutor(1, context)
+
+
+def in_turns(
+    entries: Sequence[Entry], folder: Path, device: str, seconds: float
+) -> Iterator[tuple[Entry, dict[str, Any] | Exception]]:
+    """All compile at once. Then each is timed while the others wait."""
+    with ExitStack() as stack:
+        processes = [stack.enter_context(own_process(device)) for _ in entries]
+        firsts = [
+            process.submit(trial.prepare, folder, entry.form, device, entry.gradients)
+            for process, entry in zip(processes, entries, strict=True)
+        ]
+        wait(firsts)
+        for process, entry, first in zip(processes, entries, firsts, strict=True):
+            try:
+                result = {"first_ms": first.result(), "form": str(entry.form)}
+                yield entry, process.submit(trial.measure, device, seconds).result() | result
+            except Exception as error:
+                if entry.library == OURS:
+                    raise
+                yield entry, error
 
 
 def compare(
@@ -49,26 +77,33 @@ def compare(
     ceilings: dict[str, float],
     folder: Path,
     seconds: float,
+    together: int,
 ) -> Iterator[Row]:
-    torch.save(workload, folder / trial.WORKLOAD)
+    trial.set_up(folder, workload, device)
+    torch.cuda.empty_cache()
+    entries = [
+        Entry(library, form, gradients)
+        for gradients in (False, True)
+        for library in (OURS, *peers)
+        for form in forms(library, workload, device, gradients)
+    ]
+    outcomes = [
+        outcome
+        for group in batched(entries, together)
+        for outcome in in_turns(group, folder, device, seconds)
+    ]
     for gradients in (False, True):
         best, skipped, wrong = {}, {}, {}
-        for library in (OURS, *peers):
-            results = []
-            for form in forms(library, workload, device, gradients):
-                label = f"{library} ({form})" if form.options else library
-                try:
-                    results.append(
-                        isolated(device, trial.trial, folder, form, device, gradients, seconds)
-                    )
-                except DisagreementError as error:
-                    wrong[label] = str(error)
-                except Exception as error:
-                    if library == OURS:
-                        raise
-                    skipped[label] = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-            if results:
-                best[library] = min(results, key=lambda result: result["ms"])
+        for (library, form, with_gradients), result in outcomes:
+            label = f"{library} ({form})" if form.options else library
+            if with_gradients != gradients:
+                continue
+            if isinstance(result, DisagreementError):
+                wrong[label] = str(result)
+            elif isinstance(result, Exception):
+                skipped[label] = f"{type(result).__name__}: {' '.join(str(result).split())[:200]}"
+            elif library not in best or result["ms"] < best[library]["ms"]:
+                best[library] = result
 
         ms, (path,) = best[OURS]["ms"], torch.load(folder / trial.PATH)
         peers_ms = {name: result["ms"] for name, result in best.items() if name != OURS}

@@ -17,9 +17,11 @@ from solvers.forms import Form
 from solvers.peers import ours
 from solvers.peers.runner import Runner, Task
 from solvers.timing import samples_ms, watch_memory
+from solvers.workloads import Workload
 
-# Files in the trial's folder. Our own trials write the last two, so they come first.
+# Files in the trial's folder.
 WORKLOAD, PATH, GRADIENTS = "workload.pt", "path.pt", "gradients.pt"
+_runner: Runner  # A process holds one trial.
 
 
 def without_tf32() -> None:
@@ -54,37 +56,49 @@ def runner_of(form: Form) -> Any:
     return getattr(importlib.import_module(f"solvers.peers.{module}"), function)
 
 
-def trial(folder: Path, form: Form, device: str, gradients: bool, seconds: float) -> dict[str, Any]:
+def set_up(folder: Path, workload: Workload, device: str) -> None:
+    """Writes the workload and our answers, for the trials to read."""
+    torch.save(workload, folder / WORKLOAD)
+    task = Task(workload.on(device), None, None)
+    forward = ours.runner(task).call
+    (route,) = ops.explain(forward)
+    if route.backend != device:
+        raise RuntimeError(f"{route.op} does not run fused: {route.reason}")
+    path = forward()
+    torch.save(on_host([path]), folder / PATH)
+    gradients = ours.runner(task._replace(cotangent=cotangent_like(path))).call()
+    torch.save(on_host(gradients), folder / GRADIENTS)
+
+
+def prepare(folder: Path, form: Form, device: str, gradients: bool) -> float:
+    """Leaves a checked runner for `measure`, and gives the ms of its first call."""
+    global _runner
     without_tf32()
     make, answer = runner_of(form), folder / (GRADIENTS if gradients else PATH)
-    workload, is_ours = (
-        torch.load(folder / WORKLOAD, weights_only=False).on(device),
-        make is ours.runner,
-    )
-    path = None if is_ours and not gradients else torch.load(folder / PATH)[0].to(device)
+    workload = torch.load(folder / WORKLOAD, weights_only=False).on(device)
+    path = torch.load(folder / PATH)[0].to(device)
     task = Task(workload, cotangent_like(path) if gradients else None, path)
 
     start = time.perf_counter()
-    runner = make(task, **form.options)
-    result = runner.call()
+    _runner = make(task, **form.options)
+    result = _runner.call()
     first_ms = 1e3 * (time.perf_counter() - start)
-    if is_ours:
-        torch.save(on_host(runner.to_ours(result)), answer)
-    elif runner.to_ours:
-        check(task, runner, on_host(runner.to_ours(result)), torch.load(answer))
+    if _runner.to_ours:
+        check(task, _runner, on_host(_runner.to_ours(result)), torch.load(answer))
     del result
+    torch.cuda.empty_cache()  # Other trials may share the GPU.
+    return round(first_ms, 1)
 
-    memory = runner.memory or watch_memory(device)
-    samples = samples_ms(runner.call, seconds, least=3)
-    peak = memory() if runner.to_ours else None
-    if is_ours and not gradients:
-        (route,) = ops.explain(runner.call)
-        if route.backend != device:
-            raise RuntimeError(f"{route.op} does not run fused: {route.reason}")
+
+def measure(device: str, seconds: float) -> dict[str, Any]:
+    if device == "cuda":
+        _runner.call()  # It takes its memory back, and the GPU wakes.
+    memory = _runner.memory or watch_memory(device)
+    samples = samples_ms(_runner.call, seconds, least=3)
+    peak = memory() if _runner.to_ours else None
+    torch.cuda.empty_cache()
     return {
-        "ms": round(runner.scale * statistics.median(samples), 4),
+        "ms": round(_runner.scale * statistics.median(samples), 4),
         "samples": len(samples),
-        "first_ms": round(first_ms, 1),
         "peak_mb": None if peak is None else round(peak / 1e6, 1),
-        "form": str(form),
     }

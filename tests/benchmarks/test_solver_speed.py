@@ -1,12 +1,13 @@
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import solver_speed
 import torch
 from scipy.spatial import KDTree
-from solvers import comparison
+from solvers import comparison, trial
 from solvers.agreement import DisagreementError
 from solvers.ceilings import useful_flops
 from solvers.workloads import WORKLOADS, large_crowd
@@ -23,25 +24,34 @@ def trials(monkeypatch):
     """Runs our trials in this process. A peer's gives or raises what is put here for its form."""
     outcomes = {}
 
-    def isolated(device, function, *arguments):
-        if function is solver_speed.measure_ceilings:
-            return MACHINE
-        outcome = outcomes.get(arguments[1].function)
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome or function(*arguments)
+    class Process(ThreadPoolExecutor):
+        outcome = None
+
+        def submit(self, function, *arguments):
+            if function is trial.prepare:
+                self.outcome = outcomes.get(arguments[1].function)
+            return super().submit(self.run, function, arguments)
+
+        def run(self, function, arguments):
+            if function is solver_speed.measure_ceilings:
+                return MACHINE
+            if isinstance(self.outcome, Exception):
+                raise self.outcome
+            if self.outcome:
+                return 1.0 if function is trial.prepare else self.outcome
+            return function(*arguments)
 
     if "cpu" not in ops.backends():
         pytest.skip("the kernels are not in use")
     monkeypatch.setattr(os, "environ", os.environ.copy())
-    monkeypatch.setattr(comparison, "isolated", isolated)
-    monkeypatch.setattr(solver_speed, "isolated", isolated)
+    for module in (comparison, solver_speed):
+        monkeypatch.setattr(module, "own_process", lambda _: Process(1))
     monkeypatch.setattr(solver_speed, "why_missing", lambda peer, _: peer == "warp" and "absent")
     return outcomes
 
 
 def test_the_rows_and_the_chart(trials, tmp_path, capsys):
-    trials["with_torch.torchdiffeq"] = {"ms": 50.0, "first_ms": 1.0, "peak_mb": None, "form": ""}
+    trials["with_torch.torchdiffeq"] = {"ms": 50.0, "peak_mb": None}
     trials["with_torch.compiled"] = trials["with_jax.runner"] = MemoryError("out of memory")
     file, chart = tmp_path / "rows.json", tmp_path / "chart.svg"
     solver_speed.main([*SMALL, "--json", str(file)])
@@ -64,6 +74,17 @@ def test_a_peer_that_disagrees_fails_the_run(trials):
     trials["with_jax.runner"] = DisagreementError("the paths differ")
     with pytest.raises(SystemExit, match="disagrees"):
         solver_speed.main([*SMALL, "--peers", "jax"])
+
+
+def test_forms_that_compile_together_keep_their_own_results(trials, tmp_path):
+    trials["ours.runner"] = {"ms": 2.0, "peak_mb": None}
+    trials["with_torch.torchdiffeq"] = {"ms": 50.0, "peak_mb": None}
+    trials["with_torch.compiled"] = MemoryError("out of memory")
+    trials["with_jax.runner"] = {"ms": 7.0, "peak_mb": None}
+    solver_speed.main([*SMALL, "--jobs", "3", "--json", str(tmp_path / "rows.json")])
+    rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
+    assert [row["peers_ms"] for row in rows] == [{"jax": 7.0, "torchdiffeq": 50.0}] * 2
+    assert [row["lead"] for row in rows] == [3.5, 3.5]
 
 
 def test_only_the_default_run_draws_over_the_readmes_chart():
