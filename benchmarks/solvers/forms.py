@@ -48,8 +48,9 @@ def forms(library: str, workload: Workload, device: str, gradients: bool) -> lis
             Form("with_warp.runner", {"cell": cell}) for cell in (5.0, 2.5)[: 1 + on_gpu]
         ] * is_large
     if is_large:
-        strips = Form("jax_strips.runner", {"flags": XLA_FLAGS["whole loops"]})
-        return [strips] * (library == "jax" and not on_gpu)
+        on_cpu = [Form("jax_strips.runner", {"flags": XLA_FLAGS["whole loops"]})]
+        listed = [Form("jax_sorted.runner", x) for x in ({}, {"flags": XLA_FLAGS["CUDA graphs"]})]
+        return (listed if on_gpu else on_cpu) * (library == "jax")
     function, choose = {
         "torchdiffeq": ("with_torch.torchdiffeq", _torchdiffeq),
         "torch.compile": ("with_torch.compiled", _compiled),

@@ -59,22 +59,24 @@ def test_each_layout_computes_our_function(name, size, steps, form, gradients):
 
 
 @pytest.mark.parametrize(
-    ("library", "name", "size", "steps", "gradients"),
+    ("library", "device", "name", "size", "steps", "gradients"),
     [
-        ("jax", "social-force", "3x6", 4, False),
-        ("jax", "graph", "3", 2, False),
-        ("jax", "large-crowd", "301", 8, True),
-        ("warp", "large-crowd", "301", 8, True),
+        ("jax", "cpu", "social-force", "3x6", 4, False),
+        ("jax", "cpu", "graph", "3", 2, False),
+        ("jax", "cpu", "large-crowd", "301", 8, True),
+        ("jax", "cuda", "large-crowd", "301", 8, True),
+        ("warp", "cpu", "large-crowd", "301", 8, True),
     ],
 )
-def test_the_peers_own_code_agrees(library, name, size, steps, gradients, monkeypatch):
+def test_the_peers_own_code_agrees(library, device, name, size, steps, gradients, monkeypatch):
+    """`device` only chooses the form. All run on the CPU."""
     pytest.importorskip(library)
     monkeypatch.setenv("XLA_FLAGS", "")  # The peer adds to it.
     workload = shortened(name, size, steps)
     if name == "large-crowd":
         # Only with a long range would a neighbour that is missed near the cutoff show.
         workload.inputs["parameters"].data[2:] = torch.tensor([0.3, 3.0, 0.3, 3.0])
-    task, form = task_of(workload, gradients), forms(library, workload, "cpu", gradients)[0]
+    task, form = task_of(workload, gradients), forms(library, workload, device, gradients)[0]
     check(task, trial.runner_of(form)(task, **form.options))
 
 

@@ -1,4 +1,4 @@
-"""JAX on the large crowd, with a neighbour search that needs no sort and no list.
+"""JAX on the large crowd on a CPU, with a neighbour search that needs no sort and no list.
 
 At every step the ground is cut into strips as high as the cutoff, and each strip into narrow bins.
 The bins, strip after strip, are the slots of one flat array, and an agent takes its own bin's slot
@@ -6,7 +6,7 @@ or the next free one. Its neighbours then lie at a few dozen fixed shifts: see `
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -15,22 +15,14 @@ import torch
 from jax import lax
 from torch import Tensor
 
-from solvers.fields.problem import Array, Arrays, for_each_part
-from solvers.fields.social_force import goal_force, repulsion
-from solvers.fields.walls import FAR, PATCH, WallTable, wall_table
+from solvers.fields.problem import Array, Arrays
+from solvers.fields.walls import FAR
+from solvers.peers.jax_crowd import LIBRARY, euler_step, known_positions, over_agents
 from solvers.peers.jax_shifts import shifted_pushes
 from solvers.peers.runner import Runner, Task
-from solvers.peers.with_jax import (
-    FROM_ZERO,
-    IN_BOUNDS,
-    checkpoint,
-    devices_for,
-    library,
-    over_parts,
-)
+from solvers.peers.with_jax import FROM_ZERO, IN_BOUNDS, checkpoint, devices_for
 from solvers.workloads import CUTOFF
 
-LIBRARY = library()
 STRETCH = 512
 BIN_WIDTHS = (0.25, 0.28, 0.31, 0.34, 0.36, 0.38)  # m; a little less than one agent's share
 
@@ -112,38 +104,14 @@ def _from_agents(
     return pushes, tuple(torch.tensor(x.reshape(parts, -1)) for x in turns)
 
 
-def _from_walls(table: WallTable, position: Arrays, decay: Array) -> Arrays:
-    side, take = len(table.near), LIBRARY.take
-    i, j = (jnp.clip(((x - table.corner) / PATCH).astype("int32"), 0, side - 1) for x in position)
-
-    def one_wall(total: Arrays, walls: Array) -> tuple[Arrays, None]:
-        wall = take(walls, i * side + j)
-        x, y, along_x, along_y, inverse = (take(jnp.array(c), wall) for c in table.walls.T)
-        dx, dy = position[0] - x, position[1] - y
-        fraction = jnp.clip((dx * along_x + dy * along_y) * inverse, 0, 1)
-        dx, dy = dx - fraction * along_x, dy - fraction * along_y
-        push = repulsion(LIBRARY, dx, dy, decay)
-        return (total[0] + push * dx, total[1] + push * dy), None
-
-    zeros = tuple(map(jnp.zeros_like, position))
-    return lax.scan(checkpoint(one_wall), zeros, table.near.reshape(side * side, -1).T)[0]
-
-
 def runner(task: Task, *, flags: str = "") -> Runner:
     workload, devices = task.workload, devices_for(task.device, flags)
-    state, goal, parameters = workload.tensors.values()
-    agents, parts, h = len(state), len(devices), workload.solver.step
-    strips = _fitted(torch.cat([state.detach()[None], task.path])[..., :2].cpu().numpy())
-    from_agents, turns = _from_agents(strips, agents, parts)
-    table = wall_table(workload.options["walls"].cpu().numpy())
+    strips, advance = _fitted(known_positions(task).cpu().numpy()), euler_step(task)
+    from_agents, turns = _from_agents(strips, len(workload.inputs["state"]), len(devices))
 
     def rollout(state: Arrays, goal: Arrays, p: Array, turns: Arrays) -> Arrays:
         def step(state: Arrays, _: None) -> tuple[Arrays, None]:
-            pull = goal_force(LIBRARY, state, goal, p)
-            by_agents = from_agents(state[:2], -1 / p[3], turns)
-            by_walls = _from_walls(table, state[:2], -1 / p[5])
-            force = [pull[k] + p[2] * by_agents[k] + p[4] * by_walls[k] for k in range(2)]
-            return tuple(y + h * k for y, k in zip(state, (*state[2:], *force), strict=True)), None
+            return advance(state, goal, p, from_agents(state[:2], -1 / p[3], turns)), None
 
         def to_next_output(state: Arrays, _: None) -> tuple[Arrays, Arrays]:
             state = lax.scan(checkpoint(step), state, length=workload.steps_per_output)[0]
@@ -151,18 +119,4 @@ def runner(task: Task, *, flags: str = "") -> Runner:
 
         return lax.scan(to_next_output, state, length=workload.outputs)[1]
 
-    def columns(rows: Tensor) -> tuple[Tensor, ...]:
-        """[..., agents, columns] as [parts, ..., agents of a part] for each column."""
-        rows = torch.nn.functional.pad(rows, (0, 0, 0, -agents % parts))
-        return rows.unflatten(-2, (parts, -1)).movedim(-3, 0).unbind(-1)
-
-    def rows(columns: Sequence[Tensor]) -> Tensor:
-        return torch.stack(list(columns), -1).movedim(0, -3).flatten(-3, -2)[..., :agents, :]
-
-    def to_ours(found: Sequence[Tensor]) -> list[Tensor]:
-        if task.cotangent is None:
-            return [rows(found)]
-        return [rows(found[:4]), rows(found[4:6]), found[6].sum(0)]
-
-    inputs = columns(state), columns(goal), *for_each_part([parameters], parts)
-    return over_parts(task, devices, rollout, (inputs, turns), columns, to_ours)
+    return over_agents(task, devices, rollout, turns)
