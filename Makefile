@@ -48,7 +48,7 @@ gpu-wheels: $(TOOLS)/installed
 	  --python-version $(GPU_PYTHON) --platform manylinux2014_x86_64 \
 	  $(foreach glibc,$(shell seq 17 35),--platform manylinux_2_$(glibc)_x86_64) \
 	  $(shell grep -o 'pythran==[0-9.]*' pyproject.toml) "platformdirs>=4.16" "pyoperon>=0.6.2,<0.7" \
-	  "torchdiffeq>=0.2.5" $(GPU_EXTRAS)
+	  "torchdiffeq>=0.2.5" "webencodings>=0.6" $(GPU_EXTRAS)
 
 registers: build/ptxas-$(ARCH).log
 	$(PYTHON) tests/registers.py $<

@@ -38,4 +38,7 @@ PRESETS = ("default", "paper")
 ENGINES = ("pysr", "operon")
 FORMS = ("both", "term", "free")
 OPERATORS = ("wide", "paper")
+FETCHED = ("eth-ucy", "sdd", "openacc")
+SHIPPED = ("crowd", "platoon")
+PLOTS = ("forecast", "tracks", "time-space", "training", "law")
 LAW_FILE, LAW_PICTURE = "law.json", "law.png"

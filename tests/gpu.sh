@@ -48,7 +48,7 @@ compile() {
   "$python" - << 'END' || return
 from importlib.util import find_spec
 
-needed = "torch", "torchdiffeq", "pytest", "platformdirs", "scikit_build_core", "pybind11", "pythran"
+needed = "torch torchdiffeq pytest platformdirs webencodings scikit_build_core pybind11 pythran".split()
 if missing := [name for name in needed if not find_spec(name)]:
     raise SystemExit(f"missing: {', '.join(missing)}; `make gpu-wheels` fetches wheels in advance")
 END

@@ -13,7 +13,7 @@ from pineugode.calibration.cars import CarStretches
 from pineugode.calibration.crowds import CrowdStretches
 from pineugode.calibration.stretches import Fit
 from pineugode.calibration.textbook import bounds_of, stretches_of, textbook_fit, textbook_law
-from pineugode.data import open_dataset
+from pineugode.data import Reading, open_dataset
 
 FORMAT = 1
 # A pooled fit is quick, so it can take more of the data than a search does.
@@ -21,7 +21,12 @@ _EFFORT = 2.0
 
 
 def calibrate(
-    dataset: str | Path, *, data: str | Path | None = None, per_driver: bool = False, seed: int = 0
+    dataset: str | Path,
+    *,
+    data: str | Path | None = None,
+    per_driver: bool = False,
+    seed: int = 0,
+    **reading: Any,
 ) -> dict[str, Any]:
     """Fit IDM to cars or the social force to walkers, with 95% bootstrap intervals.
 
@@ -30,8 +35,9 @@ def calibrate(
         data: The folder with the named recordings; by default PINEUGODE_DATA.
         per_driver: Also fit each driver alone.
         seed: Of the resampling.
+        **reading: The options of `read_tracks`.
     """
-    started, source = time.perf_counter(), open_dataset(dataset, data)
+    started, source = time.perf_counter(), open_dataset(dataset, data, reading=Reading(**reading))
     if per_driver and source.kind == "crowd":
         raise ValueError(f"{source.name} is of a crowd, which has no drivers")
     recordings, generator = source.calibration_recordings(), torch.Generator().manual_seed(seed)
@@ -62,6 +68,7 @@ def calibrate(
     return {
         "format": FORMAT,
         "dataset": source.name,
+        "reading": source.reading.given,
         "files": source.hashes("train"),
         "kind": source.kind,
         "name": law.NAME,

@@ -4,11 +4,11 @@ import json
 import sys
 from collections.abc import Sequence
 
-from pineugode.cli.arguments import parser
+from pineugode.cli.arguments import parsed
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = vars(parser().parse_args(argv))
+    options = parsed(sys.argv[1:] if argv is None else list(argv))
     name, as_json = options.pop("command"), options.pop("json")
 
     from pineugode.cli.commands import COMMANDS  # Here, so that --help does not wait for torch.

@@ -54,10 +54,15 @@ CAR_COLLISIONS: Columns = COLLISIONS | {
 
 def of_validation(rows: Rows) -> str:
     columns = SINGLE_GUESS | {"collisions": ("collisions", ".1%")}
-    return _table("validation", _with_recording(rows), columns)
+    return aligned(_table("validation", _with_recording(rows), columns))
 
 
 def of_scores(rows: Rows, kind: str) -> list[str]:
+    return [f"{aligned(cells)}\n{legend}".rstrip() for cells, legend in tables_of(rows, kind)]
+
+
+def tables_of(rows: Rows, kind: str) -> list[tuple[list[list[str]], str]]:
+    """Each table's cells, and its legend."""
     if kind == "crowd":
         spread, collisions = SPREAD, WALKER_COLLISIONS
         legend = "* between steps too"
@@ -65,10 +70,10 @@ def of_scores(rows: Rows, kind: str) -> list[str]:
         spread, collisions = SPREAD | {"area": ("length (m)", ".2f")}, CAR_COLLISIONS
         legend = "* windows in which the recording has none  ** overlapping when last observed"
     return [
-        _table("single guess", rows, SINGLE_GUESS),
-        _table("best of K", rows, BEST_OF_K),
-        _table("spread", rows, spread),
-        f"{_table('collisions', _with_recording(rows), collisions)}\n{legend}",
+        (_table("single guess", rows, SINGLE_GUESS), ""),
+        (_table("best of K", rows, BEST_OF_K), ""),
+        (_table("spread", rows, spread), ""),
+        (_table("collisions", _with_recording(rows), collisions), legend),
     ]
 
 
@@ -84,7 +89,7 @@ def _with_recording(rows: Rows) -> Rows:
     return rows | {"the data": {key: first.get(f"recorded_{key}") for key in keys}}
 
 
-def _table(title: str, rows: Rows, columns: Columns) -> str:
+def _table(title: str, rows: Rows, columns: Columns) -> list[list[str]]:
     """Rows and columns that would be empty are left out."""
     used = {k: c for k, c in columns.items() if any(r.get(k) is not None for r in rows.values())}
     table = [[title, *(heading for heading, _ in used.values())]]
@@ -92,4 +97,4 @@ def _table(title: str, rows: Rows, columns: Columns) -> str:
         cells = ["" if row.get(k) is None else format(row[k], c[1]) for k, c in used.items()]
         if any(cells):
             table.append([name, *cells])
-    return aligned(table)
+    return table

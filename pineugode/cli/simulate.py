@@ -9,9 +9,10 @@ import pandas as pd
 from pineugode import simulation
 from pineugode.models.storage import as_json
 
-FILES = REPORT, TRAJECTORIES, PICTURE, DIAGRAM = (
+FILES = REPORT, TRAJECTORIES, FOR_PEDPY, PICTURE, DIAGRAM = (
     "simulation.json",
     "trajectories.csv",
+    "trajectories.txt",
     "simulation.png",
     "fundamental_diagram.csv",
 )
@@ -40,8 +41,10 @@ def _write(result: simulation.Simulation, out: Path) -> list[str]:
     (out / REPORT).write_bytes(as_json(result.report))
     result.to_pandas().round(4).to_csv(out / TRAJECTORIES, index=False)
     simulation_figure(result).savefig(out / PICTURE)
+    for name in (DIAGRAM, FOR_PEDPY):  # an earlier simulation's
+        (out / name).unlink(missing_ok=True)
     if diagram := result.report.get("fundamental_diagram"):
         pd.DataFrame(diagram["curve"]).round(4).to_csv(out / DIAGRAM, index=False)
-    else:
-        (out / DIAGRAM).unlink(missing_ok=True)  # an earlier simulation's
+    if "y" in result.columns:
+        (out / FOR_PEDPY).write_text(result.as_juelich(), "utf-8")
     return [str(out / name) for name in FILES if (out / name).exists()]

@@ -21,7 +21,16 @@ def of_training(record: dict[str, Any]) -> str:
 
 
 def of_evaluation(report: dict[str, Any]) -> str:
-    scores, learnt, law = report["scores"], report["learnt_law"], report["calibrated_law"]
+    tables = of_scores(labelled_scores(report), report["kind"])
+    return "\n\n".join([heading_of(report), *notes_of(report), *tables, *laws_of(report)])
+
+
+def of_file(result: dict[str, Any]) -> str:
+    return "\n\n".join([f"Wrote {result['written']}", *notes_of(result)])
+
+
+def labelled_scores(report: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    scores, law = report["scores"], report["calibrated_law"]
     labels = {
         "model": report["model"],
         "learnt_law": "its law",
@@ -29,7 +38,11 @@ def of_evaluation(report: dict[str, Any]) -> str:
         "constant_velocity": "constant velocity",
         "codebook": "20-path codebook",
     }
-    rows = {label: scores[key] for key, label in labels.items() if key in scores}
+    return {label: scores[key] for key, label in labels.items() if key in scores}
+
+
+def laws_of(report: dict[str, Any]) -> list[str]:
+    learnt, law = report["learnt_law"], report["calibrated_law"]
     constants, laws = {"calibrated": law["constants"]}, []
     if learnt and learnt["name"] == law["name"]:
         constants = {"learnt": learnt["constants"], **constants}
@@ -40,12 +53,14 @@ def of_evaluation(report: dict[str, Any]) -> str:
         constants["found"] = found["constants"]
     if "true_constants" in report:
         constants["true"] = report["true_constants"]
-    heading = (
+    return [*laws, _law(law, constants)]
+
+
+def heading_of(report: dict[str, Any]) -> str:
+    return (
         f"{report['dataset']}, {report['split']} split, {report['protocol']} at {report['dt']} s "
         f"a step: {report['agents']:,} agents in {report['windows']:,} windows"
     )
-    tables = of_scores(rows, report["kind"])
-    return "\n\n".join([heading, *notes_of(report), *tables, *laws, _law(law, constants)])
 
 
 def of_demo(result: dict[str, Any]) -> str:

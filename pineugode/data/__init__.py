@@ -4,9 +4,12 @@ from pineugode.data.crowds import CrowdBatch, CrowdWindows
 from pineugode.data.dataset import Batch, Dataset, Windows
 from pineugode.data.datasets import open_dataset
 from pineugode.data.following import Platoon
+from pineugode.data.formats import Reading, read_tracks
 from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
 from pineugode.data.protocols import Protocol
+from pineugode.data.recording import Recording, TrackSet
 from pineugode.data.tracks import Timing, Tracks
+from pineugode.data.walls import read_walls
 
 __all__ = [
     "Batch",
@@ -17,8 +20,13 @@ __all__ = [
     "PlatoonBatch",
     "PlatoonWindows",
     "Protocol",
+    "Reading",
+    "Recording",
     "Timing",
+    "TrackSet",
     "Tracks",
     "Windows",
     "open_dataset",
+    "read_tracks",
+    "read_walls",
 ]

@@ -4,12 +4,24 @@ import io
 import lzma
 import tarfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from pineugode.data.tracks import Floats
+
+_DAMAGE = (tarfile.TarError, lzma.LZMAError, EOFError)
+
+
+def width_in(path: Path) -> int:
+    """How many columns the first .txt member has."""
+    with suppress(*_DAMAGE), tarfile.open(path) as archive:
+        for member in archive:
+            if member.name.endswith(".txt") and (file := archive.extractfile(member)):
+                return len(file.readline().split())
+    return 0
 
 
 def tables_in(path: Path, columns: Mapping[str, int]) -> dict[str, dict[str, Floats]]:
@@ -32,7 +44,7 @@ def tables_in(path: Path, columns: Mapping[str, int]) -> dict[str, dict[str, Flo
             dtype=float,
             skip_blank_lines=False,
         )
-    except (tarfile.TarError, lzma.LZMAError, EOFError, ValueError) as error:
+    except (*_DAMAGE, ValueError) as error:
         raise ValueError(f"{path} is damaged, or not an archive of this set: {error}") from error
     ends = np.cumsum([texts[name].count(b"\n") + 1 for name in names])
     if len(short := np.flatnonzero(table.isna().any(axis=1))):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -30,17 +29,27 @@ def decimal_mark(cells: Sequence[str]) -> str:
 
 
 def as_numbers(
-    path: Path, name: str, pieces: list[pd.Series], decimal: str, *, whole: bool, optional: bool
+    where: str,
+    name: str,
+    pieces: list[pd.Series],
+    decimal: str,
+    *,
+    whole: bool,
+    optional: bool,
+    bounded: bool = True,
 ) -> pd.Series:
-    """One column, from pieces indexed by line: numbers, or text where the parser gave up."""
+    """One column, from pieces of numbers, or of text where the parser gave up.
+
+    `where` leads to their index in a message, as "tracks.csv, line" does.
+    """
     parsed = [piece.astype(float) for piece in pieces if piece.dtype.kind in "iuf"]
     words = [piece.astype("string") for piece in pieces if piece.dtype.kind not in "iuf"]
     text = pd.concat(words) if words else pd.Series([], dtype="string")
     if len(text):
-        parsed.append(_from_text(path, name, text, decimal, whole))
+        parsed.append(_from_text(where, name, text, decimal, whole))
     values = pd.concat(parsed).sort_index()
 
-    wrong = ~(values.abs() < _LARGEST)
+    wrong = ~(values.abs() < (_LARGEST if bounded else np.inf))
     if whole:
         wrong |= values != values.round()
     if optional:
@@ -48,17 +57,17 @@ def as_numbers(
     if wrong.any():
         line = values.index[wrong][0]
         if np.isnan(values[line]):
-            raise ValueError(f"{path}, line {line}: {name} has no value; {REMEDY}")
+            raise ValueError(f"{where} {line}: {name} has no value; {REMEDY}")
         cell = text.get(line, f"{values[line]:.15g}")
         kind = "a whole number" if whole else "a number"
         problem = "which is too large" if _LARGEST <= abs(values[line]) < np.inf else f"not {kind}"
         if _OTHER_MARK[decimal] in cell and np.isinf(values[line]):
             problem += f" with the file's decimal mark {decimal!r}"
-        raise ValueError(f"{path}, line {line}: {name} is {cell!r}, {problem}; {REMEDY}")
+        raise ValueError(f"{where} {line}: {name} is {cell!r}, {problem}; {REMEDY}")
     return values.astype(np.int64) if whole and not optional else values
 
 
-def _from_text(path: Path, name: str, text: pd.Series, decimal: str, whole: bool) -> pd.Series:
+def _from_text(where: str, name: str, text: pd.Series, decimal: str, whole: bool) -> pd.Series:
     """NaN for an empty cell, and infinity for one that is no number."""
     codes, distinct = pd.factorize(text)
     group = _OTHER_MARK[decimal]
@@ -68,7 +77,7 @@ def _from_text(path: Path, name: str, text: pd.Series, decimal: str, whole: bool
     valid = [k for k in grouped if _GROUPED[decimal].fullmatch(cells[k])]
     if valid and not whole and all(_EITHER_WAY.fullmatch(cells[k]) for k in valid):
         raise ValueError(
-            f"{path}, line {text.index[codes == valid[0]][0]}: {name} is {cells[valid[0]]!r}, "
+            f"{where} {text.index[codes == valid[0]][0]}: {name} is {cells[valid[0]]!r}, "
             "which may have a decimal mark or a thousands separator; "
             "save the file with decimal points and without thousands separators"
         )

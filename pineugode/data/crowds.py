@@ -72,8 +72,9 @@ class CrowdWindows:
         sizes = self.sizes[windows]
         starts = np.cumsum(sizes) - sizes
         rows = self._rows[np.arange(sizes.sum()) + np.repeat(self._begins[windows] - starts, sizes)]
-        centres = np.add.reduceat(self._tracks.position[rows], starts) / sizes[:, None]
-        paths = self._tracks.around(rows, self.timing.offsets) - centres.repeat(sizes, 0)[:, None]
+        paths = self._tracks.around(rows, self.timing.offsets)
+        centres = np.add.reduceat(paths[:, self.timing.observed - 1], starts) / sizes[:, None]
+        paths -= centres.repeat(sizes, 0)[:, None]
         paths[~self._tracks.is_target[rows], self.timing.observed :] = np.nan
         history, future = torch.tensor(paths, dtype=torch.float32, device=device).split(
             [self.timing.observed, self.timing.horizon], 1

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from pineugode.data.crowds import CrowdBatch, CrowdWindows
 from pineugode.data.files import Kind
+from pineugode.data.folder import data_folder
 from pineugode.data.following import Platoon
+from pineugode.data.formats import Reading
 from pineugode.data.movers import WALKERS
 from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
 from pineugode.data.protocols import Protocol
@@ -23,6 +25,7 @@ class Dataset(ABC):
 
     is_recorded = True
     movers = WALKERS  # of a crowd
+    reading = Reading()  # of a user's file
 
     def __init__(self, name: str, kind: Kind, timing: Timing, folder: Path | None = None) -> None:
         self.name, self.kind, self.folder = name, kind, folder
@@ -61,7 +64,13 @@ class Dataset(ABC):
 
     def hashes(self, split: str) -> dict[str, str]:
         """The SHA-256 of each file that a split is read from."""
-        return {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in self._files(split)}
+        return {
+            self._name_of(path): hashlib.sha256(path.read_bytes()).hexdigest()
+            for path in self._files(split)
+        }
+
+    def _name_of(self, path: Path) -> str:
+        return path.name
 
     def _cut(self, recordings: Sequence[Tracks]) -> Windows:
         if self.kind == "crowd":
@@ -76,12 +85,11 @@ class Dataset(ABC):
         return []
 
     def _find(self, relative: str) -> Path:
-        if self.folder is None:
-            raise FileNotFoundError(
-                f"{self.name} needs the file {relative}: "
-                "give the folder that holds it with --data or PINEUGODE_DATA"
-            )
-        for path in (self.folder / relative, self.folder / f"{relative}.gz"):
+        folder = data_folder(self.folder)
+        for path in (folder / relative, folder / f"{relative}.gz"):
             if path.is_file():
                 return path
-        raise FileNotFoundError(f"{self.name} needs {self.folder / relative} or the same with .gz")
+        raise FileNotFoundError(
+            f"{self.name} needs {folder / relative} or the same with .gz. Give its folder with "
+            "--data or PINEUGODE_DATA; `pineugode data list` says how to get it"
+        )

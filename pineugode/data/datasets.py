@@ -1,16 +1,18 @@
 """Data sets, by name or from a file. A named set's files are read only when they are needed."""
 
-import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from pineugode.data import chains, eth_ucy, nba, ngsim, nuscenes, openacc, sdd, splits, synthetic
 from pineugode.data.dataset import Dataset, Windows
-from pineugode.data.files import CHOICES, read_file
+from pineugode.data.files import read_file
+from pineugode.data.folder import data_folder
 from pineugode.data.following import Platoon
+from pineugode.data.formats import Reading
 from pineugode.data.platoons import PlatoonWindows
-from pineugode.data.protocols import protocol_named
+from pineugode.data.protocols import Protocol, protocol_named
 from pineugode.data.tracks import Timing, Tracks
 from pineugode.names import DATASETS, PROTOCOLS, SPLITS
 
@@ -78,11 +80,12 @@ class _OpenAcc(Dataset):
 
 
 class _File(Dataset):
-    def __init__(self, path: Path) -> None:
-        self._notes: list[str] = []
-        # The format's own timing places the cuts, so that every protocol has the same splits.
-        kind, self._own_timing, self._whole = read_file(path, self._notes)
+    def __init__(self, path: Path, reading: Reading, timing: Timing | None) -> None:
+        # The first timing places the cuts, so that every protocol has the same splits.
+        contents = read_file(path, reading, timing)
+        kind, self._own_timing, self._whole, self._paths, self._notes, self.movers = contents
         super().__init__(str(path), kind, self._own_timing, path.parent)
+        self.reading = reading
 
     @property
     def notes(self) -> list[str]:
@@ -92,7 +95,10 @@ class _File(Dataset):
         return self._whole
 
     def _files(self, split: str) -> list[Path]:
-        return [Path(self.name)]
+        return self._paths
+
+    def _name_of(self, path: Path) -> str:
+        return path.name if path == Path(self.name) else path.relative_to(self.name).as_posix()
 
     def _read(self, split: str) -> Sequence[Tracks]:
         return self._splits_and_stride[0][split]
@@ -139,15 +145,28 @@ class _Simulated(Dataset):
 
 
 def open_dataset(
-    name_or_path: str | Path, folder: str | Path | None = None, *, protocol: str | None = None
+    name_or_path: str | Path,
+    folder: str | Path | None = None,
+    *,
+    protocol: str | None = None,
+    reading: Reading | None = None,
+    timing: Timing | None = None,
 ) -> Dataset:
-    """A data set by name, or a file of NGSIM, OpenACC, chains or ETH/UCY, which may be gzipped.
+    """A data set by name, or a file or folder that `read_tracks` takes, with its `reading` options.
 
-    Named recordings are read from `folder`, or else from PINEUGODE_DATA. So is a file that is not
-    found from the working directory. For ETH/UCY, SDD and NBA, `protocol` chooses the windows:
-    "8+12" or "8+8", to which "/social-gan" and then, for ETH/UCY, "/eth-6frame" may be added.
+    A user's crowd is resampled to `timing`, by default 8 + 12 steps of 0.4 s.
+
+    Named recordings are read from `folder`, PINEUGODE_DATA or the user's cache. So is a file that
+    is not found from the working directory. For ETH/UCY, SDD and NBA, `protocol` chooses the
+    windows: "8+12" or "8+8", to which "/social-gan" and then, for ETH/UCY, "/eth-6frame" may be
+    added.
     """
-    dataset = _open(name_or_path, folder)
+    steps = Protocol(timing).name if timing else None
+    if timing and steps in PROTOCOLS:  # All protocols share the first one's cuts.
+        timing = replace(timing, horizon=eth_ucy.TIMING.horizon)
+    dataset = _open(name_or_path, folder, reading or Reading(), timing)
+    if isinstance(dataset, _File) and dataset.kind == "crowd":
+        protocol = protocol or steps
     if protocol is None or protocol == dataset.protocol.name:
         return dataset
     chosen = protocol_named(protocol, dataset.timing)
@@ -162,16 +181,21 @@ def open_dataset(
     return dataset
 
 
-def _open(name_or_path: str | Path, folder: str | Path | None) -> Dataset:
-    folder = folder or os.environ.get("PINEUGODE_DATA")
-    root = Path(folder).resolve() if folder else None
+def _open(
+    name_or_path: str | Path, folder: str | Path | None, reading: Reading, timing: Timing | None
+) -> Dataset:
+    root = data_folder(folder)
     if isinstance(name_or_path, Path) or name_or_path not in DATASETS:
         given = Path(name_or_path).expanduser()
-        for path in (given, root / given) if root else (given,):
-            if path.is_file():
-                return _File(path.absolute())
-        found = "a folder" if name_or_path and given.is_dir() else "no such file"
-        raise ValueError(f"unknown data set {str(name_or_path)!r} ({found}). {CHOICES}")
+        for path in (given, root / given):
+            if name_or_path and path.exists():
+                return _File(path.absolute(), reading, timing)
+        raise ValueError(
+            f"unknown data set {str(name_or_path)!r} (no such file). Give a file or a folder of "
+            f"tracks, or one of {', '.join(DATASETS)}"
+        )
+    if reading.given:
+        raise ValueError(f"{min(reading.given)} is for your own files, not for {name_or_path}")
 
     name = name_or_path
     family, _, variant = name.partition("/")

@@ -24,7 +24,8 @@ _ROUTE = ("O_Zone", "D_Zone", "Int_ID", "Section_ID", "Direction", "Movement")
 _NEIGHBOURS = ("Preceding", "Following", "Space_Headway", "Time_Headway")
 FREEWAY, ARTERIAL = (*_CAR, *_NEIGHBOURS), (*_CAR, *_ROUTE, *_NEIGHBOURS)
 PORTAL = (*ARTERIAL, "Location")
-_ALIASES = {"Preceeding": "Preceding", "Space_Hdwy": "Space_Headway"}
+LAYOUTS = (FREEWAY, ARTERIAL, PORTAL)
+ALIASES = {"Preceeding": "Preceding", "Space_Hdwy": "Space_Headway"}
 _FEET = ("Local_Y", "v_Length", "v_Vel", "Space_Headway")
 # An id is another car's after so many steps unseen, or after a leap of so many metres a step.
 _LONGEST_ABSENCE, _LONGEST_LEAP = 100, 15.0
@@ -32,14 +33,14 @@ _SHORTEST_USUAL_CAR = 2.0  # m
 
 
 def open_table(path: Path) -> Table:
-    return Table(path, PORTAL, [FREEWAY, ARTERIAL, PORTAL], _ALIASES)
+    return Table(path, PORTAL, LAYOUTS, ALIASES)
 
 
 def read_ngsim(path: Path, notes: list[str]) -> list[Platoon]:
     """Every stretch of one car behind another, chained into platoons. Adds to `notes`."""
     table = _read_columns(path)
     notes.append(f"{len(table):,} rows were read as NGSIM: in feet, with frames 0.1 s apart.")
-    table = _with_clock(path, without_copies(table, notes), notes)
+    table = with_clock(path, without_copies(table, notes), notes)
     table = table.sort_values(["period", "Vehicle_ID", "step"])
     table["car"] = _cars(table, notes)
     if not ((table["car"].diff() == 0) & (table["step"].diff() == 1)).any():
@@ -122,7 +123,7 @@ def _expect_enough(path: Path, have: set[str]) -> None:
         raise ValueError(f"{path} lacks columns that an NGSIM file needs: {'; '.join(missing)}")
 
 
-def _with_clock(path: Path, table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def with_clock(path: Path | str, table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Add `step`, and `period`, which counts the recordings in which ids start afresh."""
     if "Frame_ID" in table and "Global_Time" in table and not _clocks_agree(path, table):
         notes.append("Global_Time does not count each frame's 100 ms, and was not used.")
@@ -152,7 +153,7 @@ def _with_clock(path: Path, table: pd.DataFrame, notes: list[str]) -> pd.DataFra
     return table
 
 
-def _clocks_agree(path: Path, table: pd.DataFrame) -> bool:
+def _clocks_agree(path: Path | str, table: pd.DataFrame) -> bool:
     """False for a Global_Time in seconds, or one that a spreadsheet has rounded."""
     clocks = table[["Vehicle_ID", "Global_Time", "Frame_ID"]]
     change = clocks.sort_values(list(clocks.columns)).diff()

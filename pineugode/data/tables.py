@@ -2,16 +2,18 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
+import webencodings
 
 from pineugode.data.cells import as_numbers, decimal_mark
 
@@ -20,6 +22,7 @@ _NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 # A table's form is judged by its first lines, and titles may take up some of them.
 _SAMPLE_LINES, _TITLE_LINES = 1000, 50
 _ROWS_AT_ONCE = 100_000
+_NO_NUMBER = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NULL", "null", "None")
 
 
 class NoTableError(ValueError):
@@ -37,8 +40,11 @@ class Table:
 
     Attributes:
         columns: The place of each known column that the file has.
+        header: The cells of its header, if it has one.
         titles: The cells of the lines above the table.
     """
+
+    place = "line"
 
     def __init__(
         self,
@@ -47,25 +53,31 @@ class Table:
         layouts: Sequence[Sequence[str]] = (),
         aliases: Mapping[str, str] | None = None,
     ) -> None:
-        self.path = path
-        spellings = {**{name: name for name in names}, **(aliases or {})}
-        known = {_plain(spelling): name for spelling, name in spellings.items()}
-        with self._open() as file:
+        self.path, self.label, known = path, str(path), known_spellings(names, aliases)
+        with text_of(path) as file:
             lines = [line.rstrip("\n") for line in islice(file, _SAMPLE_LINES)]
         header = _find_header(lines[:_TITLE_LINES], known)
         start = _first_numbers(lines) if header is None else header
         if start is None:
-            raise NoTableError(f"{path} has no rows of numbers; it must be a UTF-8 text table")
+            raise NoTableError(
+                f"{path} has no rows of numbers; it must be a table in UTF-8 or UTF-16"
+            )
 
+        lines[start] = re.sub(r"^#\s+(?=[^\s,;|])", "", lines[start])  # as NumPy writes a header
         self._separator = _separator(lines[start])
         self._first_line = start + (1 if header is None else 2)
         rows = [_cells(line, self._separator) for line in lines]
         self.titles, sample = rows[:start], rows[self._first_line - 1 :]
+        self._first_row = next((row for row in sample if any(row)), [])
         self._width = max(map(len, rows[start:]))
-        self._decimal = decimal_mark([cell for row in sample for cell in row])
-        self._header = [] if header is None else rows[header]
-        cells = self._header or _unnamed_columns(sample, layouts)
-        found = [(known[_plain(cell)], k) for k, cell in enumerate(cells) if _plain(cell) in known]
+        self.decimal = decimal_mark([cell for row in sample for cell in row])
+        self.header = [] if header is None else rows[header]
+        cells = self.header or _unnamed_columns(sample, layouts)
+        found = [
+            (known[plain_name(cell)], k)
+            for k, cell in enumerate(cells)
+            if plain_name(cell) in known
+        ]
         self.columns = dict(found)
         if len(self.columns) < len(found):
             twice = next(name for name, place in found if self.columns[name] != place)
@@ -73,12 +85,15 @@ class Table:
         # A header may leave columns unnamed, as for a row index, but not its last ones.
         last = max((k for k, cell in enumerate(cells) if cell), default=-1)
         self._spare = [
-            k for k in range(self._width + 1) if k > last or not (self._header or cells[k])
+            k for k in range(self._width + 1) if k > last or not (self.header or cells[k])
         ]
 
     @property
     def has_header(self) -> bool:
-        return bool(self._header)
+        return bool(self.header)
+
+    def first_cell(self, name: str) -> str:
+        return "".join(self._first_row[self.columns[name] :][:1])
 
     def read(
         self,
@@ -87,6 +102,7 @@ class Table:
         whole: Collection[str] = (),
         optional: Collection[str] = (),
         text: Collection[str] = (),
+        unbounded: Collection[str] = (),
     ) -> pd.DataFrame:
         """The columns, indexed by line number.
 
@@ -95,11 +111,12 @@ class Table:
             whole: Those that must hold integers.
             optional: Those whose empty cells are read as NaN.
             text: Those that hold words.
+            unbounded: Those that may be as large as Unix nanoseconds.
         """
         if missing := [name for name in columns if name not in self.columns]:
             raise ValueError(f"{self.path} has no header with the columns {', '.join(missing)}")
         pieces: dict[str, list[pd.Series]] = {name: [] for name in columns}
-        for chunk in self._chunks():
+        for chunk in self._chunks([self.columns[name] for name in columns if name in text]):
             for name in columns:
                 pieces[name].append(chunk[self.columns[name]].copy())
         if not sum(map(len, pieces[columns[0]])):
@@ -110,17 +127,20 @@ class Table:
                 table[name] = pd.concat(pieces.pop(name)).astype("string").fillna("")
             else:
                 table[name] = as_numbers(
-                    self.path,
+                    f"{self.path}, {self.place}",
                     name,
                     pieces.pop(name),
-                    self._decimal,
+                    self.decimal,
                     whole=name in whole,
                     optional=name in optional,
+                    bounded=name not in unbounded,
                 )
         return pd.DataFrame(table)
 
-    def _chunks(self) -> Iterator[pd.DataFrame]:
-        with self._open() as file:
+    def _chunks(self, words: list[int]) -> Iterator[pd.DataFrame]:
+        # An id may well be NA or 007.
+        empty: Any = {k: [""] if k in words else _NO_NUMBER for k in range(self._width + 1)}
+        with text_of(self.path) as file:
             for _ in range(self._first_line - 1):
                 file.readline()
             try:
@@ -129,7 +149,10 @@ class Table:
                     sep=r"\s+" if self._separator == " " else self._separator,
                     names=range(self._width + 1),
                     index_col=False,
-                    decimal=self._decimal,
+                    dtype=dict.fromkeys(words, "string"),
+                    keep_default_na=False,
+                    na_values=empty,
+                    decimal=self.decimal,
                     skipinitialspace=True,
                     skip_blank_lines=False,
                     low_memory=False,
@@ -147,25 +170,37 @@ class Table:
         if (overflows := filled[self._spare].any(axis=1)).any():
             raise self._too_long(chunk.index[overflows][0])
         keep = filled.any(axis=1)
-        if self._header:  # files that were joined repeat it
+        if self.header:  # files that were joined repeat it
             place = max(self.columns.values())
-            keep &= chunk[place] != self._header[place]
+            keep &= (chunk[place] != self.header[place]).fillna(True)
         return chunk if keep.all() else chunk[keep]
 
     def _too_long(self, line: int) -> ValueError:
         count = self._width + 1 - len(self._spare)
         return ValueError(f"{self.path}, line {line}: more cells than the table's {count} columns")
 
-    @contextmanager
-    def _open(self) -> Iterator[TextIO]:
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
-        try:
-            with opener(self.path, "rt", encoding="utf-8-sig", errors="replace") as file:
-                yield file
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise ValueError(f"{self.path} is not a whole gzip file: {error}") from error
-        except csv.Error as error:
-            raise ValueError(f"{self.path} is not a text table: {error}") from error
+
+@contextmanager
+def bytes_of(path: Path) -> Iterator[Any]:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            yield file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file: {error}") from error
+
+
+@contextmanager
+def text_of(path: Path) -> Iterator[TextIO]:
+    """UTF-8, or the UTF-16 that a byte-order mark announces."""
+    with bytes_of(path) as file:
+        encoding = webencodings.decode(file.peek(3)[:3], "utf-8")[1]
+        codec = "utf-8-sig" if encoding is webencodings.UTF8 else "utf-16"
+        yield io.TextIOWrapper(file, codec, errors="replace")
+
+
+def known_spellings(names: Sequence[str], aliases: Mapping[str, str] | None) -> dict[str, str]:
+    spellings = {**{name: name for name in names}, **(aliases or {})}
+    return {plain_name(spelling): name for spelling, name in spellings.items()}
 
 
 def refuse_repeats(path: Path, table: pd.DataFrame, keys: list[str]) -> None:
@@ -183,8 +218,8 @@ def without_copies(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return table[~copies]
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_#-]", "", name.lower())
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s_#()\[\]/.\ufeff-]", "", name.lower())
 
 
 def _separator(line: str) -> str:
@@ -194,14 +229,14 @@ def _separator(line: str) -> str:
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    line = line.strip() if separator == " " else line
+    line = line.strip().replace("\t", " ") if separator == " " else line
     rows = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
     return [cell.strip() for cell in next(rows)]
 
 
 def _find_header(lines: list[str], known: Collection[str]) -> int | None:
     """The line with the most known names, if that is at least two."""
-    counts = [len({_plain(c) for c in _cells(x, _separator(x))} & set(known)) for x in lines]
+    counts = [len({plain_name(c) for c in _cells(x, _separator(x))} & set(known)) for x in lines]
     return int(np.argmax(counts)) if max(counts, default=0) >= 2 else None
 
 

@@ -54,6 +54,8 @@ class Tracks:
         position: [rows, 2] in a plane or [rows, 1] along a road, in m. NaN stands for unseen.
         is_target: [rows]: whether a crowd's agent is forecast from this step, or only a neighbour.
         unit: The length in m of the unit that the recording's scores are usually given in.
+        provisional: For resampled tracks, [rows, 3]: the position as it was known at that step, and
+            the steps until the observation that settled it. Infinity: none ever did.
     """
 
     def __init__(
@@ -63,15 +65,17 @@ class Tracks:
         position: Floats,
         is_target: NDArray[np.bool_] | None = None,
         unit: float = 1.0,
+        provisional: Floats | None = None,
     ) -> None:
         if np.isinf(position).any():
             raise ValueError("position holds an infinity; mark unseen steps with NaN")
-        order = np.lexsort((step, agent))
+        is_sorted = (np.diff(agent) + (np.diff(step) > 0) * (np.diff(agent) == 0) > 0).all()
+        order = np.arange(len(step)) if is_sorted else np.lexsort((step, agent))
         order = order[~np.isnan(position[order]).any(1)]
         self.agent, self.step, self.position = agent[order], step[order], position[order]
         self.is_target = np.ones(len(order), bool) if is_target is None else is_target[order]
-        self.unit = unit
-        self._rank = np.unique(self.agent, return_inverse=True)[1]
+        self.unit, self.provisional = unit, None if provisional is None else provisional[order]
+        self._rank = (np.diff(self.agent, prepend=self.agent[:1]) != 0).cumsum()
         self._first_rows = np.cumsum([0, *np.bincount(self._rank)])
         first, last = (step.min(), step.max()) if len(step) else (0, 0)
         self._keys = self._rank * (last - first + 1) + (self.step - first)
@@ -94,11 +98,22 @@ class Tracks:
             next_step = int(steps[-1].max(initial=next_step)) + 1
         positions = np.concatenate([tracks.position for tracks in recordings])
         is_target = np.concatenate([tracks.is_target for tracks in recordings])
-        return Tracks(np.concatenate(agents), np.concatenate(steps), positions, is_target)
+        provisional = None
+        if any(tracks.provisional is not None for tracks in recordings):
+            provisional = np.concatenate([tracks._provisional() for tracks in recordings])
+        rows = np.concatenate(agents), np.concatenate(steps), positions, is_target
+        return Tracks(*rows, provisional=provisional)
+
+    def _provisional(self) -> Floats:
+        if self.provisional is None:
+            return np.pad(self.position, ((0, 0), (0, 1)))
+        return self.provisional
 
     def where(self, keep: NDArray[np.bool_]) -> "Tracks":
         rows = self.agent[keep], self.step[keep], self.position[keep], self.is_target[keep]
-        return Tracks(*rows, self.unit)
+        return Tracks(
+            *rows, self.unit, None if self.provisional is None else self.provisional[keep]
+        )
 
     def has_whole_window(self, timing: Timing) -> NDArray[np.bool_]:
         """For each row as the last observed one, whether its agent is seen throughout."""
@@ -107,11 +122,18 @@ class Tracks:
         inside = (first >= 0) & (last < len(self))
         first, last = first[inside], last[inside]
         same_agent = self._rank[first] == self._rank[last]
-        inside[inside] = same_agent & (self.step[last] - self.step[first] == last - first)
+        is_whole = same_agent & (self.step[last] - self.step[first] == last - first)
+        if self.provisional is not None:
+            guesses = np.isinf(self.provisional[:, -1]).cumsum()
+            is_whole &= guesses[last] == guesses[last - timing.horizon]
+        inside[inside] = is_whole
         return inside
 
     def around(self, rows: Integers, offsets: Integers) -> Floats:
-        """[*rows.shape, offsets, dimensions]: where each row's agent was then, or NaN."""
+        """[*rows.shape, offsets, dimensions]: where each row's agent was then, or NaN.
+
+        Offsets up to 0 give what was known at the row's own step.
+        """
         wanted = self._keys[rows][..., None] + offsets
         rank = self._rank[rows][..., None]
         first, end = self._first_rows[rank], self._first_rows[rank + 1]
@@ -121,5 +143,10 @@ class Tracks:
         is_amiss = is_inside & (self._keys.take(found) != wanted)
         found[is_amiss] = np.searchsorted(self._keys, wanted[is_amiss])
         positions = self.position.take(found, 0).astype(np.float64, copy=False)
+        if self.provisional is not None:
+            early = self.provisional.take(found, 0)
+            is_open = (offsets <= 0) & (early[..., -1] > -offsets)
+            positions[is_open] = early[is_open, :-1]
+            positions[(offsets > 0) & np.isinf(early[..., -1])] = np.nan
         positions[self._keys.take(found) != wanted] = np.nan
         return positions

@@ -69,6 +69,7 @@ def compare(
         "split": split,
         "protocol": dataset.protocol.name,
         "files": dataset.hashes(split),
+        "reading": dataset.reading.given,
         "baseline_files": dataset.hashes("train"),
         "dt": dataset.timing.dt,
         "observed": dataset.timing.observed,

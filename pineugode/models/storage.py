@@ -12,11 +12,11 @@ import torch
 from pineugode.data import Timing
 from pineugode.formulas import Formula
 from pineugode.models.registry import Model, class_of
+from pineugode.names import SHIPPED
 from pineugode.physics import CarLaw, PairLaw, law_of
 
 FORMAT = 3
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
-SHIPPED = ("crowd", "platoon")
 
 
 def write_together(folder: Path, files: dict[str, bytes]) -> None:

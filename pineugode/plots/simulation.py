@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from pineugode.data.tracks import Floats, Integers
+from pineugode.data.tracks import Floats, spread
+from pineugode.plots.speeds import MOST_PIECES, SPEED_COLOURS, add_pieces
 from pineugode.simulation import Simulation
 
-SPEED_COLOURS = "viridis"
 # More than these would not show in a picture.
-MOST_SAMPLES, MOST_CARS, MOST_PIECES = 1200, 40, 50_000
+MOST_SAMPLES, MOST_CARS = 1200, 40
 
 
 def simulation_figure(result: Simulation) -> Figure:
@@ -31,28 +31,18 @@ def simulation_figure(result: Simulation) -> Figure:
     return figure
 
 
-def _spread(count: int, most: int) -> Integers:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
-
-
 def _by_speed(axes: Axes, x: Floats, y: Floats, speed: Floats) -> None:
     """Lines of [samples, agents], coloured by speed."""
     points = np.stack([x, y], -1)
     pieces = np.stack([points[:-1], points[1:]], 2)
     is_drawn = ~np.isnan(pieces).any((2, 3))
-    lines = LineCollection(
-        list(pieces[is_drawn]), array=speed[1:][is_drawn], cmap=SPEED_COLOURS, capstyle="round"
-    )
-    lines.set_clim(0, np.nanmax(speed) or 1)
-    axes.add_collection(lines)
-    axes.autoscale_view()
-    axes.figure.colorbar(lines, ax=axes, label="speed (m/s)", pad=0.01)
+    add_pieces(axes, pieces[is_drawn], speed[1:][is_drawn], float(np.nanmax(speed)))
 
 
 def _platoon(axes: Axes, result: Simulation) -> None:
     samples, cars = result.columns["x"].shape
-    rows = _spread(samples, MOST_SAMPLES)
-    shown = np.ix_(rows, _spread(cars, MOST_CARS))
+    rows = spread(samples, MOST_SAMPLES)
+    shown = np.ix_(rows, spread(cars, MOST_CARS))
     position, speed = result.columns["x"][shown], result.columns["speed"][shown]
     _by_speed(axes, np.broadcast_to(result.time[rows, None], position.shape), position, speed)
     axes.set(xlabel="time (s)", ylabel="position (m)", xlim=(0, result.time[-1]))
@@ -62,7 +52,7 @@ def _ring(axes: Axes, result: Simulation) -> None:
     length, end = result.report["setup"]["ring_length"], result.time[-1]
     position, speed = result.columns["x"], result.columns["speed"]
     road = np.linspace(0, length, 500)
-    rows = _spread(len(position), MOST_SAMPLES)
+    rows = spread(len(position), MOST_SAMPLES)
     field = np.array([np.interp(road, position[k], speed[k], period=length) for k in rows])
     image = axes.imshow(
         field.T, SPEED_COLOURS, vmin=0, origin="lower", aspect="auto", extent=(0, end, 0, length)
@@ -81,7 +71,7 @@ def _ring(axes: Axes, result: Simulation) -> None:
 
 def _speeds(axes: Axes, result: Simulation) -> None:
     speed, is_ring = result.columns["speed"], result.report["scenario"] == "ring"
-    for car in _spread(speed.shape[1], 1 if is_ring else 4):
+    for car in spread(speed.shape[1], 1 if is_ring else 4):
         label = f"car {car}" if car or is_ring else "leader"
         axes.plot(result.time, speed[:, car], label=label, linewidth=1.2)
     axes.set(xlabel="time (s)", ylabel="speed (m/s)", xlim=(0, result.time[-1]))
@@ -113,7 +103,7 @@ def _diagram(flow: Axes, speed: Axes, report: dict[str, Any]) -> None:
 
 def _paths(axes: Axes, result: Simulation) -> None:
     setup = result.report["setup"]
-    rows = _spread(len(result.time), max(2, MOST_PIECES // setup["walkers"]))
+    rows = spread(len(result.time), max(2, MOST_PIECES // setup["walkers"]))
     x, y, vx, vy = (result.columns[name][rows] for name in ("x", "y", "vx", "vy"))
     axes.add_collection(LineCollection(setup["walls"], color="black", linewidth=2.5))
     _by_speed(axes, x, y, np.hypot(vx, vy))

@@ -1,8 +1,11 @@
 """How a run's losses and validation error fell."""
 
+from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+
+from pineugode.names import DATASETS
 
 
 def training_figure(record: dict[str, Any]) -> Figure:
@@ -18,6 +21,8 @@ def training_figure(record: dict[str, Any]) -> Figure:
     ):
         axes.semilogy(steps, [point[key] for point in record["curve"]], label=label)
     axes.plot(record["best"]["step"], record["best"]["validation"], "k*", label="kept")
-    axes.set(xlabel="step", title=record["dataset"])
+    axes.set_xlabel("step")
+    name = record["dataset"] if record["dataset"] in DATASETS else Path(record["dataset"]).name
+    axes.set_title(name, parse_math=False)
     axes.legend(frameon=False)
     return figure

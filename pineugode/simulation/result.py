@@ -30,3 +30,11 @@ class Simulation:
         agent, sample = np.nonzero(is_present)
         values = {name: column.T[is_present] for name, column in self.columns.items()}
         return pd.DataFrame({"id": agent, "time": self.time[sample], **values}, copy=False)
+
+    def as_juelich(self) -> str:
+        """Walkers in the text format of Jülich's archive, which PedPy opens with no options."""
+        table, rate = self.to_pandas(), 1 / (self.time[1] - self.time[0])
+        table["time"] = (table["time"] * rate).round().astype(np.int64)
+        rows = table[["id", "time", "x", "y"]].assign(z=0).round(4)
+        header = f"# framerate: {rate:.10g} fps\n# id frame x/m y/m z/m\n"
+        return header + rows.to_csv(sep=" ", header=False, index=False)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from pineugode.calibration.report import FORMAT
-from pineugode.data import open_dataset
+from pineugode.data import Reading, open_dataset
 from pineugode.discovery.report import forecaster_of
 from pineugode.models import storage
 from pineugode.names import LAW_FILE
@@ -31,17 +31,19 @@ def discover(
     """Find the law behind trajectories. No test data is read.
 
     Args:
-        dataset: A name such as "ngsim-i80", or a file.
+        dataset: A name such as "ngsim-i80", or a file or folder of tracks.
         out: A folder for law.json, and for a run that `evaluate` and `simulate` take.
         data: The folder with the named recordings; by default PINEUGODE_DATA.
         overwrite: Replace a run that is already in `out`.
         progress: Show a progress bar on standard error.
-        **settings: Any fields of `SearchOptions` or `Settings`, such as ``form="free"``.
+        **settings: Any fields of `SearchOptions` or `Settings`, such as ``form="free"``; and the
+            options of `read_tracks`.
 
     Returns:
         The report that docs/discovery.md describes. Its "formula" is the whole acceleration.
     """
-    source, folder = open_dataset(dataset, data), Path(out) if out else None
+    source = open_dataset(dataset, data, reading=Reading.taken_from(settings))
+    folder = Path(out) if out else None
     if settings.get("searches") == 0:
         raise ValueError("finding a law takes at least one search")
     form = form_of(source, **_NETWORKS[source.kind] | settings)
@@ -52,7 +54,17 @@ def discover(
     # Its constants are those of the recordings, not those that suit the network.
     run.model.law = forecaster_of(run.loop.finder, source.timing)
     record["law"] = run.model.law.summary()
-    shared = ("dataset", "files", "engine", "searches", "settings", "versions", "notes", "seconds")
+    shared = (
+        "dataset",
+        "files",
+        "reading",
+        "engine",
+        "searches",
+        "settings",
+        "versions",
+        "notes",
+        "seconds",
+    )
     report = {
         "format": FORMAT,
         "kind": source.kind,

@@ -1,7 +1,8 @@
 """Which network a run trains, and with what: from a model's name and the user's changes."""
 
+import copy
 import math
-from dataclasses import fields
+from dataclasses import asdict, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
@@ -35,6 +36,7 @@ _RECORDED_CROWDS: dict[str, dict[str, Any]] = {
         "dropout": 0.1,
     },
 }
+_TUNING: dict[str, Any] = {"steps": 400, "learning_rate": 1e-3, "weight_decay": 0.01, "searches": 0}
 _MAY_BE_ZERO = ("dropout", "blocks", "pool", "approach_steps", "divergence", "adversarial")
 _TYPES: dict[Any, tuple[type, str]] = {
     bool: (bool, "true or false"),
@@ -49,9 +51,12 @@ class Form(NamedTuple):
     config: Any
     settings: Settings
     search: SearchOptions
+    start: Model | None = None
 
     def new_model(self, source: Dataset) -> Model:
-        return self.kind(source.timing, self.config)
+        if self.start is None:
+            return self.kind(source.timing, self.config)
+        return copy.deepcopy(self.start)
 
 
 def form_of(
@@ -83,6 +88,21 @@ def form_of(
         model = named.get(kind.KIND, f"pi-{kind.KIND}") if physics else kind.KIND
     settings = Settings(**vars(settings) | training)
     return Form(model, kind, kind.CONFIG(**config), settings, SearchOptions(**search))
+
+
+def tuning_form(source: Dataset, start: Model, **changes: Any) -> Form:
+    """For going on from a trained model, with a short, gentle run that keeps its law's form."""
+    name, own = start.KIND.partition("/")[0], asdict(start.config)
+    on_road = own.pop("on_road", isinstance(start, PlatoonModel))
+    theirs = replace(source.timing, speed_steps=start.timing.speed_steps)
+    if on_road != (source.kind == "platoon") or theirs != start.timing:
+        raise ValueError(
+            f"the model is for {'platoons' if on_road else 'crowds'} with {start.timing}, "
+            f"but {source.name} has {source.kind}s with {source.timing}"
+        )
+    if fixed := [key for key in own if changes.get(key, own[key]) != own[key]]:
+        raise ValueError(f"{fixed[0]} belongs to the model to start from, and cannot be changed")
+    return form_of(source, name, **_TUNING | own | changes)._replace(start=start)
 
 
 def _defaults(

@@ -18,10 +18,13 @@ PHYSICS_STARTS, PHYSICS_IS_FULL = 0.2, 0.5
 class Stepper:
     """Readies `model` for training. Steps count from 1, and draw from torch's global generator."""
 
-    def __init__(self, model: Forecaster, training: Windows, settings: Settings) -> None:
+    def __init__(
+        self, model: Forecaster, training: Windows, settings: Settings, is_trained: bool = False
+    ) -> None:
         self.model, self.settings = model.to(settings.device).train(), settings
         self.pool = to_draw_from(training)
-        model.adapt(moved(self._draw(1024)[0], settings.device))
+        if not is_trained:  # Its weights would not suit other scales.
+            model.adapt(moved(self._draw(1024)[0], settings.device))
         self.network = [p for name, p in model.named_parameters() if not name.startswith("law.")]
         self._optimisers = [law_optimiser(model.law), *network_optimisers(model, settings)]
 

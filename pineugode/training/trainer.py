@@ -34,12 +34,14 @@ def fit(
     *,
     loop: LawLoop | None = None,
     progress: bool = True,
+    is_trained: bool = False,
 ) -> Outcome:
     """Train `model` in place. Draws come from torch's global generator.
 
     With a `loop`, the law's structure is searched at intervals; without, only its constants train.
+    A model that `is_trained` keeps its input scales, and its weights unless validation improves.
     """
-    stepper = Stepper(model, training, settings)
+    stepper = Stepper(model, training, settings, is_trained)
     network = stepper.network
     outcome = Outcome("ade" if isinstance(validation, CrowdWindows) else "mse")
     scored = score
@@ -49,6 +51,10 @@ def fit(
     interval = math.ceil(settings.steps / settings.validations)
     searches = loop.steps(settings.steps) if loop else set()
     best_state, sound_law, recent = None, copy.deepcopy(model.law.state_dict()), []
+    if is_trained:
+        error = scored(model.eval(), validation, settings.device)[outcome.selected_by]
+        outcome.best, best_state = {"step": 0, "validation": error}, [p.clone() for p in network]
+        model.train()
 
     with tqdm(desc=model.KIND, total=settings.steps, mininterval=0.5, disable=not progress) as bar:
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pineugode.data import open_dataset
+from pineugode.data import Reading, open_dataset
 from tests.data.traffic import highway, platoon
 
 SPLITS = ("train", "validation", "test")
@@ -91,12 +91,33 @@ def test_a_file_is_found_in_the_data_folder_and_opens_again_by_its_name(tmp_path
     assert list(dataset.hashes("test")) == ["cars.csv.gz"]
 
 
-def test_what_is_no_data_set_is_answered_with_the_choices(tmp_path):
-    (tmp_path / "five.txt").write_text("1 2 3 4 5\n6 7 8 9 10\n")
-    for given, problem in [
-        ("ngsim-180", "no such file"),
-        (tmp_path, "a folder"),
-        (tmp_path / "five.txt", "no known header"),
+def test_a_folder_of_platoons_keeps_equal_ids_apart(tmp_path):
+    for name in "ab":
+        platoon((1, 2), 200).to_csv(tmp_path / f"{name}.csv")
+    dataset = open_dataset(tmp_path)
+    names = [dataset.car_names(own)[0] for own in dataset.calibration_recordings()]
+    assert (names, list(dataset.hashes("test"))) == (["a.csv/1", "b.csv/1"], ["a.csv", "b.csv"])
+    assert_partition(dataset)
+
+
+def test_a_table_with_ngsims_names_for_id_and_frame_is_still_a_crowd(tmp_path):
+    walker, step = np.indices((3, 400)).reshape(2, -1)
+    table = pd.DataFrame({"vehicle_id": walker, "frame_id": step, "x": 4.0 * step, "y": walker})
+    table.to_csv(tmp_path / "file.csv")
+    dataset = open_dataset(tmp_path / "file.csv", reading=Reading("m", dt=0.4))
+    assert (dataset.kind, dataset.movers.name) == ("crowd", "vehicles")
+
+
+def test_what_is_no_data_set_gets_its_remedy(tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "six.txt").write_text("1 2 3 4 5 6\n6 7 8 9 10 11\n")
+    platoon().to_csv(tmp_path / "cars.csv")
+    for given, reading, problem in [
+        ("ngsim-180", None, "no such file.*ngsim-i80"),
+        (tmp_path / "empty", None, "has no file that ends in .csv"),
+        (tmp_path / "six.txt", None, "no known header.*--columns"),
+        (tmp_path / "cars.csv", Reading("m"), "own units; leave out units"),
+        ("idm", Reading(fps=10), "fps is for your own files"),
     ]:
-        with pytest.raises(ValueError, match=f"{problem}.*ngsim-i80.*18 columns"):
-            open_dataset(given)
+        with pytest.raises(ValueError, match=problem):
+            open_dataset(given, reading=reading)

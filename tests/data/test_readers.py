@@ -67,7 +67,7 @@ def test_both_frame_spacings_and_gzip(tmp_path):
     ("text", "message"),
     [
         ("", "no rows of numbers"),
-        (WALKERS.encode("utf-16"), "UTF-8"),
+        (WALKERS.encode("utf-32"), "UTF-8"),
         (WALKERS + "790\t2\t0\t0\n", "line 5: a second row for id 2, frame 790"),
         (WALKERS + "820\t1\t?\t0\n", r"line 5: x is '\?', not a number"),
         (WALKERS + "820\t1\t3\n", "line 5: y has no value"),

@@ -1,0 +1,23 @@
+"""The one file that a command writes."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pineugode.models.storage import write_together
+
+
+def named_after(source: str | Path, ending: str) -> Path:
+    """In the working directory."""
+    return Path(f"{Path(Path(source).absolute().name.removesuffix('.gz')).stem}-{ending}")
+
+
+def claim(out: Path, overwrite: bool, inputs: Iterable[str | Path | None] = ()) -> None:
+    if out.exists() and any(x and Path(x).exists() and out.samefile(x) for x in inputs):
+        raise FileExistsError(f"{out} is an input; choose another --out")
+    if out.exists() and not overwrite:
+        raise FileExistsError(f"{out} already exists; choose another --out, or --overwrite")
+
+
+def write(out: Path, content: bytes) -> str:
+    write_together(out.parent, {out.name: content})
+    return str(out)

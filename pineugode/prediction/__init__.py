@@ -1,0 +1,8 @@
+"""Forecasts by the user's own ids: from recorded tracks, or from a live tracker."""
+
+from pineugode.prediction.forecasts import Forecasts
+from pineugode.prediction.recorded import predict
+from pineugode.prediction.result import Prediction
+from pineugode.prediction.stream import Stream
+
+__all__ = ["Forecasts", "Prediction", "Stream", "predict"]
