@@ -103,6 +103,9 @@ def test_fine_tuning_that_only_harms_keeps_the_model():
             pineugode.train("hall.csv", "other", start_from="crowd", **options, **wrong)
     with pytest.raises(ValueError, match="for platoons"):
         pineugode.train("hall.csv", "other", start_from="platoon", **options)
+    del options["progress"]
+    with pytest.raises(ValueError, match="forecasts platoons"):
+        pineugode.evaluate("platoon", "hall.csv", **options)
 
 
 def test_earlier_training_and_other_cuts_are_not_called_held_out(made_up_eth_ucy):

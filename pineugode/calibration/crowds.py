@@ -48,7 +48,7 @@ class CrowdStretches(Stretches):
     HAS_OWN_UNKNOWNS = True
 
     def __init__(self, recordings: Sequence[Tracks], dt: float, work: float) -> None:
-        steps, tracks = round(SECONDS / dt), Tracks.in_sequence(recordings)
+        steps, tracks = round(SECONDS / dt), Tracks.in_sequence(recordings).settled()
         motion = smoothed(tracks, dt)
         self.noise, self._times = motion.noise, [dt * k for k in range(steps + 1)]
         if not (scenes := _first_rows(tracks, motion, steps)):

@@ -14,7 +14,7 @@ from pineugode.data.plausibility import warnings_on
 from pineugode.models import storage
 from pineugode.names import LAW_FILE
 from pineugode.prediction import predict
-from pineugode.prediction.forecasts import drives, opened
+from pineugode.prediction.forecasts import opened
 from pineugode.training.runs import FORMAT, RECORD
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def _of_tracks(
             recording, model.timing.observed * model.dt, lasts + model.horizon * model.dt
         )
     times = start + step * np.arange(frames if animate else 1)
-    options.setdefault("samples", 1 if drives(model) else 20)
+    options.setdefault("samples", 1 if model.on_road else 20)
     at = list(recording.clock.written(times[times <= max(start, recording.time.max())]))
     moments = predict(model, TrackSet([recording], {}), at=at, **options).moments
     return plots.forecast_gif(moments, step) if animate else plots.forecast_figure(moments[0])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pineugode.data.tables import Table, refuse_repeats
+from pineugode.data.tables import Table, frame_spacing, refuse_repeats
 from pineugode.data.tracks import Timing, Tracks
 
 TIMING = Timing(dt=0.4, observed=8, horizon=12)
@@ -59,8 +59,7 @@ def read_eth_ucy(path: Path, frames: range | None = None) -> Tracks:
     """Read rows of ``frame id x y``, in metres; with `frames`, only those in that range."""
     table = open_table(path).read(COLUMNS, whole=["frame", "id"])
     refuse_repeats(path, table, ["id", "frame"])
-    gaps = table.sort_values("frame").groupby("id")["frame"].diff().dropna()
-    spacing = int(np.gcd.reduce(gaps.to_numpy(np.int64)))
+    spacing = frame_spacing(table["frame"], table["id"])
     if spacing not in FRAMES_PER_STEP:
         raise ValueError(
             f"{path}: an agent's frames lie on a grid of {spacing}, not of 6 or 10 as in ETH/UCY, "

@@ -8,7 +8,7 @@ from pineugode.data.walls import crosses
 
 # In s. Times closer than the first are one, as float64 holds Unix times only so well.
 TOLERANCE, LONGEST_GAP, PATIENCE = 1e-5, 2.0, 1.0
-MAX_STEPS = 200_000_000
+MAX_STEPS, _AT_ONCE = 200_000_000, 2**16
 
 
 class Paths:
@@ -104,16 +104,20 @@ def on_steps(recording: Recording, dt: float) -> Tracks:
         return Tracks(paths.agent, step, paths.position)
 
     # Each row stands for the steps until the next one, or for as long as it lasts.
-    every = np.arange(len(step))
-    end = np.ceil((paths.time + paths.lasts(every)) / dt).astype(np.int64)
-    counts = np.where(is_last, end, np.minimum(end, np.roll(step, -1))) - step
+    following = np.roll(step, -1)
+    end = np.ceil((paths.time + paths.lasts(np.arange(len(step)))) / dt).astype(np.int64)
+    counts = np.where(is_last, end, np.minimum(end, following)) - step
     if counts.sum() > MAX_STEPS:
         raise ValueError(f"the tracks have over {MAX_STEPS:,} positions at steps of {dt} s")
-    row = every.repeat(counts)
-    own = step[row] + np.arange(len(row)) - (counts.cumsum() - counts)[row]
-    time = dt * own
-    settled, early = paths.between(row, time), paths.beyond(row, time)
-    wait = np.where(time - paths.time[row] <= TOLERANCE, 0.0, np.roll(step, -1)[row] - own)
-    wait[np.isnan(settled[:, 0])] = np.inf
-    position = np.where(np.isnan(settled), early, settled)
-    return Tracks(paths.agent[row], own, position, provisional=np.column_stack([early, wait]))
+    rows = np.arange(len(step)).repeat(counts)
+    steps = np.arange(len(rows)) + (step + counts - counts.cumsum())[rows]
+    position, provisional = np.empty((len(rows), 2)), np.empty((len(rows), 3))
+    for first in range(0, len(rows), _AT_ONCE):
+        part = slice(first, first + _AT_ONCE)
+        row, time = rows[part], dt * steps[part]
+        settled, early = paths.between(row, time), paths.beyond(row, time)
+        wait = np.where(time - paths.time[row] <= TOLERANCE, 0.0, following[row] - steps[part])
+        wait[np.isnan(settled[:, 0])] = np.inf
+        position[part] = np.where(np.isnan(settled), early, settled)
+        provisional[part] = np.column_stack([early, wait])
+    return Tracks(paths.agent[rows], steps, position, provisional=provisional)

@@ -210,6 +210,12 @@ def refuse_repeats(path: Path, table: pd.DataFrame, keys: list[str]) -> None:
         raise ValueError(f"{path}, line {repeated.index[0]}: a second row for {values}; keep one")
 
 
+def frame_spacing(frames: pd.Series, ids: pd.Series) -> int:
+    """The largest number that divides the steps of every agent; 0 if there is none."""
+    gaps = frames.sort_values().groupby(ids).diff().dropna()
+    return int(np.gcd.reduce(gaps.to_numpy(np.int64))) if (gaps % 1 == 0).all() else 0
+
+
 def without_copies(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Drop the rows that repeat an earlier one in every column."""
     copies = table.duplicated()

@@ -70,10 +70,12 @@ class Tracks:
         if np.isinf(position).any():
             raise ValueError("position holds an infinity; mark unseen steps with NaN")
         is_sorted = (np.diff(agent) + (np.diff(step) > 0) * (np.diff(agent) == 0) > 0).all()
-        order = np.arange(len(step)) if is_sorted else np.lexsort((step, agent))
-        order = order[~np.isnan(position[order]).any(1)]
+        order: Integers | slice = slice(None)  # Millions of tidy rows are not copied.
+        if not is_sorted or np.isnan(position).any():
+            order = np.lexsort((step, agent))
+            order = order[~np.isnan(position[order]).any(1)]
         self.agent, self.step, self.position = agent[order], step[order], position[order]
-        self.is_target = np.ones(len(order), bool) if is_target is None else is_target[order]
+        self.is_target = np.ones(len(self.step), bool) if is_target is None else is_target[order]
         self.unit, self.provisional = unit, None if provisional is None else provisional[order]
         self._rank = (np.diff(self.agent, prepend=self.agent[:1]) != 0).cumsum()
         self._first_rows = np.cumsum([0, *np.bincount(self._rank)])
@@ -89,6 +91,8 @@ class Tracks:
     @staticmethod
     def in_sequence(recordings: Sequence["Tracks"]) -> "Tracks":
         """The recordings one after another, with ids and steps renumbered to keep them apart."""
+        if len(recordings) == 1:
+            return recordings[0]
         agents, steps = [], []
         next_agent = next_step = 0
         for tracks in recordings:
@@ -114,6 +118,10 @@ class Tracks:
         return Tracks(
             *rows, self.unit, None if self.provisional is None else self.provisional[keep]
         )
+
+    def settled(self) -> "Tracks":
+        """Without the rows that only carry an agent on after it was last seen."""
+        return self if self.provisional is None else self.where(self.provisional[:, -1] < np.inf)
 
     def has_whole_window(self, timing: Timing) -> NDArray[np.bool_]:
         """For each row as the last observed one, whether its agent is seen throughout."""

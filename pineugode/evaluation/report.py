@@ -102,6 +102,9 @@ def _check(samples: int, seed: int, miss_distance: float) -> None:
 
 def _expect_timing(model: Forecaster, dataset: Dataset) -> None:
     """A crowd model may forecast further than is scored. A platoon's needs its leader that far."""
+    if model.on_road != (dataset.kind == "platoon"):
+        kind = "platoons" if model.on_road else "crowds"
+        raise ValueError(f"the model forecasts {kind}, but {dataset.name} is of {dataset.kind}s")
     own, task = model.timing, dataset.timing
     reaches = (
         own.horizon >= task.horizon if dataset.kind == "crowd" else own.horizon == task.horizon

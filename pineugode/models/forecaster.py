@@ -41,6 +41,11 @@ class Forecaster(nn.Module):
         return self.timing.horizon
 
     @property
+    def on_road(self) -> bool:
+        """Whether it forecasts platoons, and not crowds."""
+        return False
+
+    @property
     def has_law(self) -> bool:
         """Whether `law` was learnt, and says something about the network."""
         return True

@@ -12,6 +12,10 @@ from pineugode.ops._solver import Times
 
 
 class PlatoonCalls(Forecaster):
+    @property
+    def on_road(self) -> bool:
+        return getattr(self.config, "on_road", True)  # A baseline may be for either.
+
     def _platoon_paths(self, batch: PlatoonBatch, steps: int, samples: int) -> Tensor:
         """[samples, followers, 1 + steps]: positions from the start on."""
         raise NotImplementedError

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pineugode.data.tracks import Floats
-from pineugode.models import Forecast, Forecaster, PlatoonModel, load
+from pineugode.models import Forecast, Forecaster, load
 
 
 class Forecasts(Mapping[Hashable, Floats]):
@@ -49,10 +49,6 @@ class Forecasts(Mapping[Hashable, Floats]):
 
 def opened(model: str | os.PathLike[str] | Forecaster) -> Any:
     return model if isinstance(model, Forecaster) else load(os.fspath(model))
-
-
-def drives(model: Forecaster) -> bool:
-    return isinstance(model, PlatoonModel) or getattr(model.config, "on_road", False)
 
 
 def checked_patience(patience: float) -> float:

@@ -18,7 +18,7 @@ from pineugode.models import CrowdModel, Forecaster
 from pineugode.models.crowd.request import MAX_POSITIONS, check
 from pineugode.models.forecast import COVERAGE
 from pineugode.prediction import lanes
-from pineugode.prediction.forecasts import Forecasts, checked_patience, drives, opened
+from pineugode.prediction.forecasts import Forecasts, checked_patience, opened
 from pineugode.prediction.result import Moment, Prediction
 
 
@@ -51,7 +51,7 @@ def predict(
     check(samples, COVERAGE, 1, 1, network.horizon, network.horizon)
     if at is not None and every is not None:
         raise ValueError("give at or every, not both")
-    if drives(network) and walls is not None:
+    if network.on_road and walls is not None:
         raise ValueError("a platoon model knows no walls")
     if not isinstance(tracks, TrackSet):
         tracks = read_tracks(tracks, **reading)
@@ -78,7 +78,7 @@ def predict(
         first, last = own.clock.written(np.array([own.time.min(), own.time.max()]))
         raise ValueError(f"nobody is in view then; the tracks run from {first} to {last}")
     speeds = np.concatenate([own.steps()[1] for own in tracks.recordings])
-    notes = [*tracks.notes, *warnings_on(speeds), *[lanes.NOTE] * drives(network)]
+    notes = [*tracks.notes, *warnings_on(speeds), *[lanes.NOTE] * network.on_road]
     return Prediction(moments, notes)
 
 
@@ -129,7 +129,7 @@ def _moments(
         recent = by_time[slice(*np.searchsorted(ordered, [now - span, now + 2 * TOLERANCE]))]
         rows = recording.agent[recent], recording.time[recent], recording.position[recent]
         agents, last, history = histories(*rows, now, model.timing, patience, walls)
-        if drives(model):
+        if model.on_road:
             samples = options["samples"]
             forecast = lanes.forecast_cars(model, recording, recent[last], history, samples)
         else:

@@ -14,7 +14,7 @@ from pineugode.data import read_walls
 from pineugode.data.resampling import PATIENCE, histories, span_of
 from pineugode.data.tracks import Floats
 from pineugode.models import Forecaster
-from pineugode.prediction.forecasts import Forecasts, checked_patience, drives, opened
+from pineugode.prediction.forecasts import Forecasts, checked_patience, opened
 
 Plan = Mapping[Hashable, ArrayLike]
 
@@ -39,7 +39,7 @@ class Stream:
         patience: float = PATIENCE,
     ) -> None:
         self.model, self.patience = opened(model), checked_patience(patience)
-        if drives(self.model):
+        if self.model.on_road:
             raise ValueError("a Stream takes a crowd model; call a platoon model's own forecast")
         self._walls = None if walls is None else read_walls(walls)
         self._options = {"samples": samples, "joint": joint, "walls": self._walls}

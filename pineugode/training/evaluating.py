@@ -68,7 +68,7 @@ def evaluation(
         dataset, protocol = record["dataset"], protocol or record.get("protocol")
         reading = reading or record.get("reading", {})
     folder = data or os.environ.get("PINEUGODE_DATA") or record.get("data_folder")
-    timing = model.timing if isinstance(model, Forecaster) else None
+    timing = model.timing if isinstance(model, Forecaster) and not model.on_road else None
     source = open_dataset(
         dataset, folder, protocol=protocol, reading=Reading(**reading), timing=timing
     )

@@ -93,11 +93,10 @@ def form_of(
 def tuning_form(source: Dataset, start: Model, **changes: Any) -> Form:
     """For going on from a trained model, with a short, gentle run that keeps its law's form."""
     name, own = start.KIND.partition("/")[0], asdict(start.config)
-    on_road = own.pop("on_road", isinstance(start, PlatoonModel))
     theirs = replace(source.timing, speed_steps=start.timing.speed_steps)
-    if on_road != (source.kind == "platoon") or theirs != start.timing:
+    if start.on_road != (source.kind == "platoon") or theirs != start.timing:
         raise ValueError(
-            f"the model is for {'platoons' if on_road else 'crowds'} with {start.timing}, "
+            f"the model is for {'platoons' if start.on_road else 'crowds'} with {start.timing}, "
             f"but {source.name} has {source.kind}s with {source.timing}"
         )
     if fixed := [key for key in own if changes.get(key, own[key]) != own[key]]:

@@ -62,5 +62,5 @@ def test_no_truth_is_made_up_across_a_long_gap_or_after_the_end():
     time = np.r_[np.arange(0, 10.05, 0.1), np.arange(20, 30.05, 0.1)]
     tracks = on_steps(recording_of({"id": 1, "time": time, "x": time, "y": 0}), 0.4)
     windows = CrowdWindows([tracks], TIMING)
-    assert len(windows) == 2 * (26 - 19)
+    assert (len(tracks.settled()), len(windows)) == (2 * 26, 2 * (26 - 19))
     assert windows.batch(np.arange(len(windows)))[1].isfinite().all()

@@ -11,6 +11,7 @@ from pineugode.data import archives, ngsim
 from pineugode.data.formats.frames import AnyTable, Opener
 from pineugode.data.formats.headed import from_ngsim
 from pineugode.data.formats.rows import Rows
+from pineugode.data.tables import frame_spacing
 
 NAME_THEM = "Name them all in order with columns (--columns frame,id,x,y), or add a header"
 # Rows are 0.4 s apart in ETH/UCY (6 or 10 frames) and in TrajNet's form of SDD (12).
@@ -32,8 +33,7 @@ def _core(table: AnyTable) -> pd.DataFrame:
 
 def _eth_ucy(table: AnyTable) -> Rows | None:
     read = _core(table)
-    gaps = read.sort_values("time").groupby("id")["time"].diff().dropna()
-    spacing = int(np.gcd.reduce(gaps.to_numpy(np.int64))) if (gaps % 1 == 0).all() else 0
+    spacing = frame_spacing(read["time"], read["id"])
     if spacing not in _FRAMES_PER_STEP:
         return None
     note = f"As in ETH/UCY, x and y are metres, and {spacing} frames are {_STEP} s."

@@ -65,7 +65,9 @@ def recordings_of(label: str, rows: Rows, reading: Reading) -> list[Recording]:
             "If it is not in seconds, give time_units (--time-units): ms, us or ns"
         )
     track = scene * len(ids) + agent
-    order = _once_each(label, rows, table, np.lexsort((time, track)), track, time, position)
+    order = np.argsort(time)
+    order = order[np.argsort(track[order], kind="stable")]  # Quicker than np.lexsort.
+    order = _once_each(label, rows, table, order, track, time, position)
 
     cars = {key: unit * table[key].to_numpy() for key in ("to_front", "length") if key in table}
     ahead = _places(table["ahead"], ids, rows.decimal) if "ahead" in table else None
@@ -172,7 +174,7 @@ def _once_each(
     again = np.flatnonzero((np.diff(track[order]) == 0) & (np.diff(time[order]) == 0)) + 1
     first, second = order[again - 1], order[again]
     if (differs := (position[first] != position[second]).any(1)).any():
-        lines = table.index[[first[differs][0], second[differs][0]]]
+        lines = sorted(table.index[[first[differs][0], second[differs][0]]])
         raise ValueError(
             f"{label}, {rows.place}s {lines[0]} and {lines[1]}: id "
             f"{table['id'].iloc[first[differs][0]]} is in two places at one time. Keep one row, "

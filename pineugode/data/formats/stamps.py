@@ -20,6 +20,14 @@ def is_stamp(cell: str) -> bool:
 
 def in_seconds(label: str, place: str, column: pd.Series) -> tuple[Floats, str]:
     """Unix seconds, or those since midnight; and the kind of clock."""
+    import pyarrow as pa  # Here, as nothing but dates needs it.
+
+    # Arrow reads regular ISO dates ten times as fast, and refuses any others.
+    for kind, zone in (("date", None), ("zoned date", "UTC")):
+        if pd.api.types.is_string_dtype(column) and column.notna().all():
+            with suppress(pa.ArrowInvalid):
+                nanoseconds = pa.array(column).cast(pa.timestamp("ns", zone)).cast(pa.int64())
+                return np.asarray(nanoseconds) // 1000 / 1e6, kind
     codes, values = pd.factorize(column, use_na_sentinel=False)
     text = pd.Series(values.astype("string")).fillna("").str.strip()
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)

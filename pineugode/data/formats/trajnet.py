@@ -3,13 +3,12 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from pineugode.data.formats.frames import FrameTable
 from pineugode.data.formats.rows import Rows
 from pineugode.data.recording import Task
-from pineugode.data.tables import text_of
+from pineugode.data.tables import frame_spacing, text_of
 
 _KEYS = {"p": "id", "f": "time", "x": "x", "y": "y"}
 
@@ -38,8 +37,7 @@ def read(path: Path) -> Rows:
     table = FrameTable(str(path), frame, names, place="line")
     read = table.read(names, whole=["time"], optional=["x", "y"], text=["id"])
     # A scene's fps counts rows, which are some frames apart.
-    gaps = read.sort_values("time").groupby("id")["time"].diff().dropna().to_numpy(np.int64)
-    spacing = int(np.gcd.reduce(gaps))
+    spacing = frame_spacing(read["time"], read["id"])
     tick = 1 / (rates.pop() * spacing) if len(rates) == 1 and spacing else None
     notes = [f"{forecasts:,} rows are forecasts, and were dropped."] * bool(forecasts)
     return Rows("TrajNet++", read, 1.0, "frame", tick, tasks=tuple(tasks), notes=notes)
