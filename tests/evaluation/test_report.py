@@ -107,7 +107,8 @@ def test_another_version_of_a_recording_is_not_new_data(made_up_eth_ucy):
     ("timing", "options", "message"),
     [
         (TIMING, {}, "give a dataset"),
-        (TIMING, {"dataset": "idm"}, r"takes 8\+12 steps of 0.4 s, but idm has 11\+50 of 0.1 s"),
+        (TIMING, {"dataset": "idm"}, "forecasts crowds, but idm is of platoons"),
+        (TIMING, {"dataset": "social-force"}, r"8\+12 steps of 0.4 s, but .* 21\+10 of 0.5 s"),
         (Timing(0.4, 8, 8), {"dataset": "eth-ucy/eth"}, "another set or protocol"),
         (TIMING, {"dataset": "eth-ucy/all"}, "no test split"),
         (TIMING, {"dataset": "eth-ucy/eth", "samples": 0}, "samples must be"),
