@@ -14,7 +14,7 @@ INSTALLED := .venv/installed
 TOOLS := .tools
 NATIVE := $(shell find csrc tests/emulator -type f)
 
-.PHONY: demo test lint sanitize benchmark gpu gpu-wheels registers pysr
+.PHONY: demo test lint sanitize sanitize-address sanitize-thread benchmark gpu gpu-wheels registers pysr
 
 demo: $(INSTALLED)
 	$(BIN)/python -m pineugode demo --out runs/demo --overwrite
@@ -29,9 +29,10 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
-sanitize: $(INSTALLED)
-	tests/sanitize.sh $(BIN)/python address
-	tests/sanitize.sh $(BIN)/python thread
+sanitize: sanitize-address sanitize-thread
+
+sanitize-address sanitize-thread: sanitize-%: $(INSTALLED)
+	tests/sanitize.sh $(BIN)/python $*
 
 benchmark: $(INSTALLED)
 	$(BIN)/pip install ".[bench]"

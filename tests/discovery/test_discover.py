@@ -138,7 +138,7 @@ def test_a_law_that_validates_worse_is_not_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(
         dataset, "recordings", lambda s: (read_split if s == "train" else plain.recordings)(s)
     )
-    monkeypatch.setattr("pineugode.training.discovering.open_dataset", lambda *_: dataset)
+    monkeypatch.setattr("pineugode.training.discovering.open_dataset", lambda *_, **__: dataset)
     report = pineugode.discover("mixed", form="term", **QUICK)
     assert report["validation_mse"] <= report["textbook"]["validation_mse"] * 1.001
     assert error_beyond(report["formula"], idm_and_term) > 0.01

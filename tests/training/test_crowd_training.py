@@ -4,7 +4,7 @@ import torch
 
 from pineugode.data import CrowdBatch, CrowdWindows, Timing, Tracks
 from pineugode.data.history import is_seen
-from pineugode.models import CrowdModel
+from pineugode.models import CrowdConfig, CrowdModel
 from pineugode.training import Settings, crowd_draws, fit
 from pineugode.training.forms import SMALL_CROWD
 from pineugode.training.muon import Muon
@@ -63,7 +63,7 @@ def at_a_fork(count, seed):
 
 def test_both_ways_of_a_fork_are_learnt_with_their_chances():
     torch.manual_seed(0)
-    model = CrowdModel(TIMING, SMALL_CROWD)
+    model = CrowdModel(TIMING, CrowdConfig(**SMALL_CROWD))
     settings = Settings(400, 32, 1, 8e-3, beta=0, physics_every=50, muon=True)
     fit(model, at_a_fork(2000, 0), at_a_fork(20, 1), settings, progress=False)
     history = at_a_fork(1, 0).batch(np.arange(1))[0].history.numpy()
