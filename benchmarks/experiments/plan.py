@@ -106,7 +106,9 @@ def directed(model: str, dataset: str, is_on: bool) -> Job:
 
 
 def moif_ablated(row: str, dataset: str) -> Job:
-    return Job(MOIF, dataset, ABLATION_SETS[dataset], {"pool": 0, **MOIF_ABLATION[row]})
+    # At the rate that SDD chooses, most of nuScenes' runs collapse to constant velocity.
+    rate = {"learning_rate": CHOICES["learning_rate"][0]} if dataset == "nuscenes" else {}
+    return Job(MOIF, dataset, ABLATION_SETS[dataset], {"pool": 0, **MOIF_ABLATION[row], **rate})
 
 
 EXPERIMENTS: dict[str, list[Job]] = {
@@ -123,7 +125,11 @@ EXPERIMENTS: dict[str, list[Job]] = {
         Job("pi-lstm", "social-force"),
     ],
     "other-sets": [headline(model, data) for model in (OURS, MOIF) for data in OTHER_SETS],
-    "short-horizon": [headline(MOIF, data, "8+8") for data in (*FOLDS, *OTHER_SETS[:3])],
+    "short-horizon": [
+        *(headline(MOIF, data, "8+8") for data in (*FOLDS, *OTHER_SETS[:3])),
+        # With seed 0 this fold's latent collapsed. The table keeps that run.
+        Job(MOIF, "eth-ucy/univ", "8+8", {"seed": 1}, LONG),
+    ],
     "socialmoif-ablation": [
         moif_ablated(row, data) for data in ABLATION_SETS for row in MOIF_ABLATION
     ],

@@ -85,7 +85,7 @@ class Tables:
             rate = self._result(jobs[0]).get("learning_rate", "")
             cells = (
                 _cell(guess, theirs * (k == 1)),
-                _cell(best * (best != guess), theirs * (k == 20)),
+                _cell(best * (not math.isclose(best[0], guess[0])), theirs * (k == 20)),
             )
             rows.append([model, "" if math.isnan(steps) else f"{steps:,.0f}", str(rate), *cells])
         return rows
@@ -184,7 +184,9 @@ def _best_keys(dataset: str, suffix: str) -> list[str]:
 
 
 def _cell(ours: Sequence[float], theirs: Sequence[float] | None = None) -> str:
-    shown = " / ".join(f"{x:#.3g}".rstrip(".") for x in ours if not math.isnan(x))
+    shown = " / ".join(
+        format(x, "#.3g" if abs(x) < 1 else ".2f") for x in ours if not math.isnan(x)
+    )
     return shown + (f" ({' / '.join(f'{x:.2f}' for x in theirs)})" if theirs else "")
 
 

@@ -30,7 +30,9 @@ def on_circles(seed):
 @pytest.mark.parametrize("name", COMPARED)
 def test_it_learns_to_follow_a_turn(name):
     torch.manual_seed(0)
-    form = form_of(SOURCE, name, steps=60, batch=6, augment=False, validations=1)
+    form = form_of(
+        SOURCE, name, steps=60, batch=6, learning_rate=0.01, augment=False, validations=1
+    )
     model, unseen = form.new_model(SOURCE), on_circles(1)
     fit(model, on_circles(0), unseen.thinned(2), form.settings, progress=False)
     baseline = score(ConstantVelocity(SOURCE.timing), unseen)["ade"]

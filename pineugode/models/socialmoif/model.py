@@ -23,7 +23,8 @@ _OPTIMIZER_WIDTH = 32
 class SocialMoif(StepModel):
     KIND, CONFIG = "socialmoif", SocialMoifConfig
     SELECTS_BY_BEST = True
-    TRAINING: ClassVar = {"direction": 0.03}
+    # At a rate of 0.01, some runs collapse to constant velocity with no spread.
+    TRAINING: ClassVar = {"direction": 0.03, "learning_rate": 0.004}
 
     def __init__(self, timing: Timing, config: SocialMoifConfig) -> None:
         super().__init__(timing, config)
