@@ -11,6 +11,7 @@ import torch
 
 from pineugode.data import Timing
 from pineugode.formulas import Formula
+from pineugode.models.disk import settle, write_together
 from pineugode.models.registry import Model, class_of
 from pineugode.names import SHIPPED
 from pineugode.physics import CarLaw, PairLaw, law_of
@@ -19,25 +20,12 @@ FORMAT = 3
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 
 
-def write_together(folder: Path, files: dict[str, bytes]) -> None:
-    """Replace no file until all are on disk, so that a full disk spoils nothing."""
-    folder.mkdir(parents=True, exist_ok=True)
-    drafts = {name: folder / f".{name}.draft" for name in files}
-    try:
-        for name, content in files.items():
-            drafts[name].write_bytes(content)
-        for name, draft in drafts.items():
-            draft.replace(folder / name)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
-
-
 def as_json(content: dict[str, Any]) -> bytes:
     return json.dumps(content, indent=1).encode() + b"\n"
 
 
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    settle(path.parent)
     if not path.is_file():
         raise FileNotFoundError(
             f"{path.parent} has no {path.name}; give the folder of a training run"
@@ -75,6 +63,7 @@ def save(model: Model, folder: str | Path) -> None:
 
 def folder_of(name_or_path: str | Path) -> Path:
     """A shipped model's folder, unless the working directory has a model of that name."""
+    settle(Path(name_or_path))
     is_shipped = name_or_path in SHIPPED and not Path(name_or_path, DESCRIPTION).exists()
     return (
         Path(__file__).parents[1] / "weights" / name_or_path if is_shipped else Path(name_or_path)

@@ -65,19 +65,3 @@ def test_truncated_files(crowd, tmp_path, name):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:50])
     with pytest.raises(ValueError, match=f"{name} is damaged"):
         pineugode.load(tmp_path)
-
-
-def test_a_full_disk_keeps_the_model_that_was_there(crowd, platoon, tmp_path, monkeypatch):
-    save(crowd[0], tmp_path)
-    write_bytes = Path.write_bytes
-
-    def room_for_weights_only(path, content):
-        if "json" in path.name:
-            raise OSError("No space left on device")
-        return write_bytes(path, content)
-
-    monkeypatch.setattr(Path, "write_bytes", room_for_weights_only)
-    with pytest.raises(OSError, match="No space"):
-        save(platoon[0], tmp_path)
-    assert pineugode.load(tmp_path).dt == 0.4
-    assert len(list(tmp_path.iterdir())) == 2
