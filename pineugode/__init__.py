@@ -1,9 +1,11 @@
 """Forecasts of interacting people and vehicles, and the equations behind them."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pineugode import lazy
 
 if TYPE_CHECKING:
+    from pineugode import ops
     from pineugode.calibration import calibrate
     from pineugode.data import read_tracks, read_walls
     from pineugode.formulas import Formula
@@ -19,6 +21,7 @@ __all__ = [
     "discover",
     "evaluate",
     "load",
+    "ops",
     "predict",
     "read_tracks",
     "read_walls",
@@ -26,25 +29,16 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {
-    "Formula": "formulas",
-    "Stream": "prediction",
-    "calibrate": "calibration",
-    "discover": "training",
-    "evaluate": "training",
-    "load": "models",
-    "predict": "prediction",
-    "read_tracks": "data",
-    "read_walls": "data",
-    "simulate": "simulation",
-    "train": "training",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # Importing torch takes a second, which the command's --help should not wait for.
-    if name == "ops":
-        return importlib.import_module("pineugode.ops")
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"pineugode.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'pineugode' has no attribute {name!r}")
+__getattr__ = lazy.exports(
+    __name__,
+    {
+        "calibration": ["calibrate"],
+        "data": ["read_tracks", "read_walls"],
+        "formulas": ["Formula"],
+        "models": ["load"],
+        "ops": [],
+        "prediction": ["Stream", "predict"],
+        "simulation": ["simulate"],
+        "training": ["discover", "evaluate", "train"],
+    },
+)

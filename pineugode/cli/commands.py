@@ -1,30 +1,30 @@
 """Each command's function, and how its result is put into words."""
 
+import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-from pineugode.cli import laws, laws_text, text, tracks
-from pineugode.cli.data import data, of_data
-from pineugode.cli.demo import demo
-from pineugode.cli.evaluate import evaluate
-from pineugode.cli.plot import plot
-from pineugode.cli.report import report
-from pineugode.cli.simulate import simulate
-from pineugode.cli.simulate_text import of_simulation
-from pineugode.training import train
-
 Result = dict[str, Any]
 
+
+def _later(name: str) -> Callable[..., Any]:
+    """Imports when it is called, so that a command waits only for its own libraries."""
+    return lambda *given, **named: pkgutil.resolve_name(f"pineugode.{name}")(*given, **named)
+
+
+_HOMES = {
+    "demo": ("cli.demo:demo", "cli.text:of_demo"),
+    "inspect": ("cli.inspect:inspect", "cli.inspect:of_inspection"),
+    "predict": ("cli.predict:predict", "cli.predict:of_prediction"),
+    "plot": ("cli.plot:plot", "cli.text:of_file"),
+    "report": ("cli.report:report", "cli.text:of_file"),
+    "data": ("cli.data:data", "cli.data:of_data"),
+    "train": ("training:train", "cli.text:of_training"),
+    "evaluate": ("cli.evaluate:evaluate", "cli.text:of_evaluation"),
+    "calibrate": ("cli.calibrate:calibrate", "cli.laws_text:of_calibration"),
+    "discover": ("cli.discover:discover", "cli.laws_text:of_discovery"),
+    "simulate": ("cli.simulate:simulate", "cli.simulate_text:of_simulation"),
+}
 COMMANDS: dict[str, tuple[Callable[..., Result], Callable[[Result], str]]] = {
-    "demo": (demo, text.of_demo),
-    "inspect": (tracks.inspect, tracks.of_inspection),
-    "predict": (tracks.predict, tracks.of_prediction),
-    "plot": (plot, text.of_file),
-    "report": (report, text.of_file),
-    "data": (data, of_data),
-    "train": (train, text.of_training),
-    "evaluate": (evaluate, text.of_evaluation),
-    "calibrate": (laws.calibrate, laws_text.of_calibration),
-    "discover": (laws.discover, laws_text.of_discovery),
-    "simulate": (simulate, of_simulation),
+    name: (_later(run), _later(describe)) for name, (run, describe) in _HOMES.items()
 }

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from pineugode.data import CrowdWindows, open_dataset
+from pineugode import plots
+from pineugode.data import open_dataset
 from pineugode.data.synthetic import IDM_TRUTH, SOCIAL_FORCE_TRUTH
 from pineugode.models import load
 from pineugode.physics import IDM
@@ -20,8 +21,6 @@ SEARCH: dict[str, Any] = {"searches": 1, "effort": 0.3}
 def demo(
     out: Path, steps: int = 1500, overwrite: bool = False, engine: str | None = None
 ) -> dict[str, Any]:
-    from pineugode import plots  # Here, so that other commands do not wait for matplotlib.
-
     for name in TRUE_CONSTANTS:
         claim(out / name, overwrite)
     reports, pictures = [], []
@@ -30,15 +29,7 @@ def demo(
         search = {key: record[key] for key in ("engine", "found_law")}
         reports.append({**evaluate(out / name), **search, "true_constants": truth})
         model, windows = load(out / name), open_dataset(name).windows("test")
-        forecasts = (
-            plots.crowd_figure(model, windows)
-            if isinstance(windows, CrowdWindows)
-            else plots.platoon_figure(model, windows)
-        )
-        figures = {"forecasts": forecasts, "training": plots.training_figure(record)}
-        if record["found_law"]:
-            figures["law"] = plots.law_figure(record["found_law"])
-        for what, figure in figures.items():
+        for what, figure in plots.run_figures(model, windows, record).items():
             pictures.append(str(out / f"{name}-{what}.png"))
             figure.savefig(pictures[-1])
     return {"reports": reports, "pictures": pictures}

@@ -1,7 +1,9 @@
 """The one file that a command writes."""
 
+import io
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from pineugode.models.storage import write_together
 
@@ -16,6 +18,11 @@ def claim(out: Path, overwrite: bool, inputs: Iterable[str | Path | None] = ()) 
         raise FileExistsError(f"{out} is an input; choose another --out")
     if out.exists() and not overwrite:
         raise FileExistsError(f"{out} already exists; choose another --out, or --overwrite")
+
+
+def encoded(figure: Any, form: str) -> bytes:
+    figure.savefig(file := io.BytesIO(), format=form)
+    return file.getvalue()
 
 
 def write(out: Path, content: bytes) -> str:

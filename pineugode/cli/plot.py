@@ -1,11 +1,11 @@
 """`pineugode plot`: which picture a source gets."""
 
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pineugode import plots
 from pineugode.cli import outputs
 from pineugode.data import Reading, Recording, TrackSet, read_tracks, read_walls
 from pineugode.data.files import platoon_reader
@@ -17,7 +17,7 @@ from pineugode.prediction import predict
 from pineugode.prediction.forecasts import opened
 from pineugode.training.runs import FORMAT, RECORD
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `plots` must come first, as it says what to install.
     from matplotlib.figure import Figure
 
 MAX_FRAMES = 500
@@ -42,18 +42,11 @@ def plot(
         picture: Figure | bytes = _of_run(run, kind)
     else:
         picture = _of_tracks(Path(source), kind, form == "gif", notes, options)
-    content = picture if isinstance(picture, bytes) else encoded(picture, form)
+    content = picture if isinstance(picture, bytes) else outputs.encoded(picture, form)
     return {"written": outputs.write(out, content), "notes": notes}
 
 
-def encoded(figure: "Figure", form: str) -> bytes:
-    figure.savefig(file := io.BytesIO(), format=form)
-    return file.getvalue()
-
-
 def _of_run(run: Path, kind: str) -> "Figure":
-    from pineugode import plots  # Here, so that other commands do not wait for matplotlib.
-
     record = storage.read_json(run / RECORD, FORMAT)
     if kind == "training":
         return plots.training_figure(record)
@@ -65,8 +58,6 @@ def _of_run(run: Path, kind: str) -> "Figure":
 def _of_tracks(
     path: Path, kind: str, animate: bool, notes: list[str], options: dict[str, Any]
 ) -> "Figure | bytes":
-    from pineugode import plots
-
     reading, name = Reading.taken_from(options), options.pop("scene", None)
     if kind == "time-space" and path.is_file() and (reader := platoon_reader(path)):
         platoons = reader(path, notes)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pineugode import simulation
+from pineugode.extras import require
 from pineugode.models.storage import as_json
 
 FILES = REPORT, TRAJECTORIES, FOR_PEDPY, PICTURE, DIAGRAM = (
@@ -29,13 +30,14 @@ def simulate(
         raise FileExistsError(
             f"{out} already holds {taken[0]}; choose another folder, or overwrite"
         )
+    if out:
+        require("plot", "the picture that --out writes")
     result = simulation.simulate(law, constants=dict(constants), **options)
     return {**result.report, "files": _write(result, out) if out else []}
 
 
 def _write(result: simulation.Simulation, out: Path) -> list[str]:
-    # Here, so that other commands do not wait for matplotlib.
-    from pineugode.plots.simulation import simulation_figure
+    from pineugode.plots import simulation_figure  # Here, as only --out needs matplotlib.
 
     out.mkdir(parents=True, exist_ok=True)
     (out / REPORT).write_bytes(as_json(result.report))

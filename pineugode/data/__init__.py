@@ -1,15 +1,21 @@
 """Tracks, the windows cut from them, and data sets by name or from a file."""
 
-from pineugode.data.crowds import CrowdBatch, CrowdWindows
-from pineugode.data.dataset import Batch, Dataset, Windows
-from pineugode.data.datasets import open_dataset
-from pineugode.data.following import Platoon
-from pineugode.data.formats import Reading, read_tracks
-from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
-from pineugode.data.protocols import Protocol
-from pineugode.data.recording import Recording, TrackSet
-from pineugode.data.tracks import Timing, Tracks
-from pineugode.data.walls import read_walls
+from typing import TYPE_CHECKING
+
+from pineugode import lazy
+
+if TYPE_CHECKING:
+    from pineugode.data.crowds import CrowdBatch, CrowdWindows
+    from pineugode.data.dataset import Batch, Dataset, Windows
+    from pineugode.data.datasets import open_dataset
+    from pineugode.data.following import Platoon
+    from pineugode.data.formats import read_tracks
+    from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
+    from pineugode.data.protocols import Protocol
+    from pineugode.data.reading import Reading
+    from pineugode.data.recording import Recording, TrackSet
+    from pineugode.data.tracks import Timing, Tracks
+    from pineugode.data.walls import read_walls
 
 __all__ = [
     "Batch",
@@ -30,3 +36,20 @@ __all__ = [
     "read_tracks",
     "read_walls",
 ]
+
+__getattr__ = lazy.exports(
+    __name__,
+    {
+        "crowds": ["CrowdBatch", "CrowdWindows"],
+        "dataset": ["Batch", "Dataset", "Windows"],
+        "datasets": ["open_dataset"],
+        "following": ["Platoon"],
+        "formats": ["read_tracks"],
+        "platoons": ["PlatoonBatch", "PlatoonWindows"],
+        "protocols": ["Protocol"],
+        "reading": ["Reading"],
+        "recording": ["Recording", "TrackSet"],
+        "tracks": ["Timing", "Tracks"],
+        "walls": ["read_walls"],
+    },
+)

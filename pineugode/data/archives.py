@@ -3,7 +3,7 @@
 import io
 import lzma
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,8 +24,9 @@ def width_in(path: Path) -> int:
     return 0
 
 
-def tables_in(path: Path, columns: Mapping[str, int]) -> dict[str, dict[str, Floats]]:
-    """For each .txt member, in the order of their names, some columns of numbers by their place."""
+def tables_in(path: Path, layout: Sequence[str], *others: str) -> dict[str, dict[str, Floats]]:
+    """For each .txt member, in the order of their names, its frame, id, x, y and `others`."""
+    columns = {name: layout.index(name) for name in ("frame", "id", "x", "y", *others)}
     try:
         with tarfile.open(path) as archive:
             texts = {

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from pineugode.data.following import Platoon
-from pineugode.data.ngsim import METRES_PER_FOOT
-from pineugode.data.tables import Table, refuse_repeats
+from pineugode.data.reading import METRES_PER_FOOT
+from pineugode.data.tables import Head, Table, refuse_repeats
 
 COLUMNS = ("chain", "Vehicle_ID", "step", "Preceding", "y_ft")
 
@@ -18,7 +18,7 @@ def split_of_chain(number: int) -> str:
     return "validation" if number % 8 == 1 else "train"
 
 
-def open_table(path: Path) -> Table:
+def open_table(path: Path | Head) -> Table:
     return Table(path, COLUMNS)
 
 

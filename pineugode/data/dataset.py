@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pineugode.data.crowds import CrowdBatch, CrowdWindows
-from pineugode.data.files import Kind
 from pineugode.data.folder import data_folder
-from pineugode.data.following import Platoon
-from pineugode.data.formats import Reading
-from pineugode.data.movers import WALKERS
+from pineugode.data.movers import WALKERS, Kind
 from pineugode.data.platoons import PlatoonBatch, PlatoonWindows
 from pineugode.data.protocols import Protocol
+from pineugode.data.reading import Reading
 from pineugode.data.tracks import Timing, Tracks
 from pineugode.names import SPLITS
 
@@ -52,7 +50,7 @@ class Dataset(ABC):
 
     def car_names(self, recording: Tracks) -> dict[int, str]:
         """What the source calls each id of a recording. No two cars of a set share a name."""
-        names = recording.names if isinstance(recording, Platoon) else {}
+        names = getattr(recording, "names", {})  # of a `Platoon`
         return {car: names.get(car, str(car)) for car in dict.fromkeys(recording.agent.tolist())}
 
     def windows(self, split: str) -> Windows:

@@ -10,9 +10,9 @@ from pineugode.data.dataset import Dataset, Windows
 from pineugode.data.files import read_file
 from pineugode.data.folder import data_folder
 from pineugode.data.following import Platoon
-from pineugode.data.formats import Reading
 from pineugode.data.platoons import PlatoonWindows
 from pineugode.data.protocols import Protocol, protocol_named
+from pineugode.data.reading import Reading
 from pineugode.data.tracks import Timing, Tracks
 from pineugode.names import DATASETS, PROTOCOLS, SPLITS
 

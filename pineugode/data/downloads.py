@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from pineugode.extras import require
+
 
 class Offer(NamedTuple):
     name: str
@@ -47,10 +49,11 @@ def offer_named(name: str) -> Offer:
 
 def fetch(offer: Offer, folder: Path) -> None:
     """A file that is already there is left alone, and one with a wrong checksum is not kept."""
-    import pooch  # Here, so that other commands do not wait for it.
-
     if not offer.files:
         raise ValueError(f"{offer.name} cannot be fetched for you. {offer.where}")
+    require("fetch", "fetching")
+    import pooch
+
     for name in offer.missing_from(folder):
         (address, digest), path = offer.files[name], folder / name
         try:

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pineugode.data.layouts import ETH_UCY, ETH_UCY_FRAMES, WALKING_STEP
 from pineugode.data.tables import Table, frame_spacing, refuse_repeats
 from pineugode.data.tracks import Timing, Tracks
 
-TIMING = Timing(dt=0.4, observed=8, horizon=12)
-COLUMNS = ("frame", "id", "x", "y")
-# The two frame spacings that are in circulation. Both are taken as 0.4 s.
-FRAMES_PER_STEP = (6, 10)
+TIMING = Timing(dt=WALKING_STEP, observed=8, horizon=12)
 
 
 class Recording(NamedTuple):
@@ -52,15 +50,15 @@ def recording_of(file_name: str) -> str:
 
 
 def open_table(path: Path) -> Table:
-    return Table(path, COLUMNS, [COLUMNS])
+    return Table(path, ETH_UCY, [ETH_UCY])
 
 
 def read_eth_ucy(path: Path, frames: range | None = None) -> Tracks:
     """Read rows of ``frame id x y``, in metres; with `frames`, only those in that range."""
-    table = open_table(path).read(COLUMNS, whole=["frame", "id"])
+    table = open_table(path).read(ETH_UCY, whole=["frame", "id"])
     refuse_repeats(path, table, ["id", "frame"])
     spacing = frame_spacing(table["frame"], table["id"])
-    if spacing not in FRAMES_PER_STEP:
+    if spacing not in ETH_UCY_FRAMES:
         raise ValueError(
             f"{path}: an agent's frames lie on a grid of {spacing}, not of 6 or 10 as in ETH/UCY, "
             "so the time step is unknown; give a row every 0.4 s, with frames 10 apart"

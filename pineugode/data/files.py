@@ -4,21 +4,19 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from pineugode.data import chains, eth_ucy, ngsim, openacc
 from pineugode.data.following import Platoon
-from pineugode.data.formats import Reading, bare, plain, read_tracks
+from pineugode.data.formats import bare, plain, read_tracks
 from pineugode.data.formats.sources import files_in, kind_of
-from pineugode.data.movers import WALKERS, Movers
+from pineugode.data.movers import WALKERS, Kind, Movers
 from pineugode.data.plausibility import warnings_on
+from pineugode.data.reading import Reading
 from pineugode.data.resampling import on_steps
-from pineugode.data.tables import NoTableError, Table
+from pineugode.data.tables import Head, NoTableError, Table
 from pineugode.data.tracks import Timing, Tracks
 
-Kind = Literal["crowd", "platoon"]
 PlatoonReader = Callable[[Path, list[str]], Sequence[Platoon]]
 
 # Vehicles are what moves faster than this, in m/s, for a tenth of the time.
@@ -40,7 +38,7 @@ def read_file(path: Path, reading: Reading, timing: Timing | None = None) -> Con
     paths, notes = files_in(path) if path.is_dir() else ([path], [])
     if reading.columns or not platoon_reader(paths[0]):
         tracks, timing = read_tracks(path, **reading.given), timing or eth_ucy.TIMING
-        speeds = np.concatenate([own.steps()[1] for own in tracks.recordings])
+        speeds = tracks.speeds()
         notes, movers = [*tracks.notes, *warnings_on(speeds)], WALKERS
         if (speeds > _RUNNING).sum() > 0.1 * len(speeds):
             movers = Movers("vehicles")
@@ -67,13 +65,14 @@ def platoon_reader(path: Path) -> PlatoonReader | None:
     """For NGSIM, OpenACC and chains of cars."""
     if kind_of(path) != "text":
         return None
-    opener, tables = partial(Table, path), dict[PlatoonReader, Table]()
+    head = Head(path)
+    opener, tables = partial(Table, head), dict[PlatoonReader, Table]()
     with suppress(NoTableError):
         if plain.has_positions(plain.open_table(opener)):
             return None
     for reader, open_table in _PLATOON_FORMATS.items():
         with suppress(NoTableError):
-            tables[reader] = open_table(path)
+            tables[reader] = open_table(head)
     # A header counts for more than a number of columns that happens to fit.
     named = {reader: table for reader, table in tables.items() if table.has_header}
     if not named:
@@ -88,7 +87,7 @@ def _read_chains(path: Path, notes: list[str]) -> list[Platoon]:
     return chains.read_chains(path)
 
 
-_PLATOON_FORMATS: dict[PlatoonReader, Callable[[Path], Table]] = {
+_PLATOON_FORMATS: dict[PlatoonReader, Callable[[Head], Table]] = {
     ngsim.read_ngsim: ngsim.open_table,
     openacc.read_openacc: openacc.open_table,
     _read_chains: chains.open_table,

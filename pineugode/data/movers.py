@@ -1,7 +1,10 @@
-"""Who moves in a crowd's recordings, and the customs of scoring them."""
+"""Who moves in recordings, and the customs of scoring them."""
 
 from dataclasses import dataclass
 from typing import Literal
+
+Kind = Literal["crowd", "platoon"]
+CAR_LENGTH = 4.5  # m, where a source gives none
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ import numpy as np
 
 from pineugode.data.archives import tables_in
 from pineugode.data.dataset import Dataset
+from pineugode.data.layouts import NBA, NBA_TICK
 from pineugode.data.movers import Movers
-from pineugode.data.ngsim import METRES_PER_FOOT
+from pineugode.data.reading import METRES_PER_FOOT
 from pineugode.data.tracks import Timing, Tracks
 
-TIMING = Timing(dt=0.12, observed=8, horizon=12)
 _FRAMES_PER_STEP, _BALL = 12, -1
+TIMING = Timing(dt=_FRAMES_PER_STEP * NBA_TICK, observed=8, horizon=12)
 _TRAINING = {"rebound": "rebound_train", "score": "score_train_every12th"}
 # Of so many training plays, the last is for validation.
 _PLAYS_PER_VALIDATION = 10
@@ -29,7 +30,7 @@ def read_plays(path: Path) -> list[Tracks]:
             is_target=play["id"] != _BALL,
             unit=METRES_PER_FOOT,
         )
-        for play in tables_in(path, {"frame": 0, "id": 1, "x": 2, "y": 3}).values()
+        for play in tables_in(path, NBA).values()
     ]
 
 

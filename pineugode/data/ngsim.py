@@ -8,12 +8,12 @@ import pandas as pd
 from pineugode.data.cells import REMEDY
 from pineugode.data.following import NOBODY, Platoon, line_up, positions_from_spacings
 from pineugode.data.lanes import headings, rows_ahead
-from pineugode.data.platoons import CAR_LENGTH
-from pineugode.data.tables import Table, without_copies
+from pineugode.data.movers import CAR_LENGTH
+from pineugode.data.reading import METRES_PER_FOOT
+from pineugode.data.tables import Head, Table, without_copies
 from pineugode.data.tracks import Floats, Timing
 
 TIMING = Timing(dt=0.1, observed=11, horizon=50, speed_steps=10)
-METRES_PER_FOOT = 0.3048
 NO_LENGTHS = f"The file gives no lengths, so every car is taken as {CAR_LENGTH} m long."
 
 _CAR = (
@@ -32,7 +32,7 @@ _LONGEST_ABSENCE, _LONGEST_LEAP = 100, 15.0
 _SHORTEST_USUAL_CAR = 2.0  # m
 
 
-def open_table(path: Path) -> Table:
+def open_table(path: Path | Head) -> Table:
     return Table(path, PORTAL, LAYOUTS, ALIASES)
 
 

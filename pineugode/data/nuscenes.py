@@ -8,11 +8,11 @@ import numpy as np
 
 from pineugode.data.archives import tables_in
 from pineugode.data.dataset import Dataset
+from pineugode.data.layouts import NUSCENES, NUSCENES_TICK
 from pineugode.data.movers import Movers
 from pineugode.data.tracks import Floats, Timing, Tracks
 
-TIMING = Timing(dt=0.5, observed=4, horizon=12)
-_COLUMNS = {"frame": 0, "id": 1, "x": 13, "y": 15, "is_target": 17}
+TIMING = Timing(dt=NUSCENES_TICK, observed=4, horizon=12)
 # The challenge cuts "val" from nuScenes' training scenes, and tests on its validation scenes.
 _FOLDERS = {"train": "train", "validation": "val", "test": "test"}
 
@@ -38,4 +38,4 @@ class NuScenes(Dataset):
 
     @cached_property
     def _scenes(self) -> dict[str, dict[str, Floats]]:
-        return tables_in(self._files("train")[0], _COLUMNS)
+        return tables_in(self._files("train")[0], NUSCENES, "is_target")

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pineugode.data.following import NOBODY, Platoon, line_up, positions_from_spacings
+from pineugode.data.movers import CAR_LENGTH
 from pineugode.data.ngsim import TIMING
-from pineugode.data.platoons import CAR_LENGTH
-from pineugode.data.tables import Table, refuse_repeats, without_copies
+from pineugode.data.tables import Head, Table, refuse_repeats, without_copies
 from pineugode.data.tracks import Floats, Integers
 
 RECORDINGS = {"human": ("handling_part26", "handling_part40"), "acc": ("dynamic_part8",)}
@@ -19,7 +19,7 @@ _COLUMNS = ("Time", *(f"{name}{car}" for name in ("Speed", "IVS") for car in _CA
 _LARGEST_JUMP, _STEPS_AROUND_JUMP = 0.5, 10
 
 
-def open_table(path: Path) -> Table:
+def open_table(path: Path | Head) -> Table:
     return Table(path, _COLUMNS)
 
 

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 
 from pineugode.data.history import last_velocity
+from pineugode.data.movers import CAR_LENGTH
 from pineugode.data.tracks import Integers, Timing, Tracks, spread
-
-CAR_LENGTH = 4.5
 
 
 @dataclass(frozen=True)

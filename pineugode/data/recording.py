@@ -102,6 +102,10 @@ class TrackSet:
     def __len__(self) -> int:
         return sum(len(recording.time) for recording in self.recordings)
 
+    def speeds(self) -> Floats:
+        """Of every step in every scene, in m/s."""
+        return np.concatenate([own.steps()[1] for own in self.recordings])
+
     def to_pandas(self) -> pd.DataFrame:
         """`id`, `time` in s, and `x` and `y` in m, sorted by id and time; `scene` for several."""
         columns = {

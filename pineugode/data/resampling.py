@@ -1,10 +1,14 @@
 """From observations at any times to a model's regular steps, without looking ahead."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from pineugode.data.recording import Recording
 from pineugode.data.tracks import Floats, Integers, Timing, Tracks
 from pineugode.data.walls import crosses
+
+if TYPE_CHECKING:  # A stream needs no pandas.
+    from pineugode.data.recording import Recording
 
 # In s. Times closer than the first are one, as float64 holds Unix times only so well.
 TOLERANCE, LONGEST_GAP, PATIENCE = 1e-5, 2.0, 1.0
@@ -82,16 +86,17 @@ def histories(
     is_open = np.isnan(history[..., 0]) & (row >= 0)
     is_open &= times - paths.time[row] < paths.lasts(row)
     history[is_open] = paths.beyond(row[is_open], times[is_open])
-    if walls is not None and (now - paths.time[last] > TOLERANCE).any():
-        seen_at = paths.position[last]
-        is_stopped = crosses(seen_at, paths.beyond(last, times[:, -1]), walls)
+    if walls is not None and (is_unseen := now - paths.time[last] > TOLERANCE).any():
+        seen_at, is_stopped = paths.position[last], is_unseen.copy()
+        carried_to = paths.beyond(last[is_unseen], times[is_unseen, -1])
+        is_stopped[is_unseen] = crosses(seen_at[is_unseen], carried_to, walls)
         is_held = is_stopped[:, None] & (times > paths.time[last, None])
         history = np.where(is_held[..., None], seen_at[:, None], history)
     is_known = ~np.isnan(history).all((1, 2))
     return paths.agent[last[is_known]], rows[last[is_known]], history[is_known]
 
 
-def on_steps(recording: Recording, dt: float) -> Tracks:
+def on_steps(recording: "Recording", dt: float) -> Tracks:
     """Steps count from the recording's first row."""
     paths = Paths(recording.agent, recording.time - recording.time.min(), recording.position, dt)
     if paths.time.max() / dt * len(recording.ids) > 2**52:

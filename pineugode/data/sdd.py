@@ -7,13 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from pineugode.data.dataset import Dataset
-from pineugode.data.eth_ucy import COLUMNS, open_table
+from pineugode.data.eth_ucy import open_table
+from pineugode.data.layouts import ETH_UCY, SDD_FRAMES, WALKING_STEP
 from pineugode.data.movers import Movers
 from pineugode.data.tables import refuse_repeats
 from pineugode.data.tracks import Timing, Tracks
 
-TIMING = Timing(dt=0.4, observed=8, horizon=12)
-_FRAMES_PER_STEP, _SCALES = 12, "sdd/H_SDD.txt"
+TIMING = Timing(dt=WALKING_STEP, observed=8, horizon=12)
+_SCALES = "sdd/H_SDD.txt"
 # For each place, the digits of its videos. Validation takes four of TrajNet's training videos.
 _VIDEOS = {
     "train": {
@@ -51,11 +52,11 @@ class Sdd(Dataset):
         return list(map(self._video, videos_in(split), self._files(split)))
 
     def _video(self, name: str, path: Path) -> Tracks:
-        table = open_table(path).read(COLUMNS, whole=["frame", "id"])
+        table = open_table(path).read(ETH_UCY, whole=["frame", "id"])
         refuse_repeats(path, table, ["id", "frame"])
         if (pixel := self._pixels.get(f"{name}.jpg")) is None:
             raise ValueError(f"{self._find(_SCALES)} has no Ratio of version A for {name}.jpg")
-        steps = table["frame"].to_numpy() // _FRAMES_PER_STEP
+        steps = table["frame"].to_numpy() // SDD_FRAMES
         return Tracks(table["id"].to_numpy(), steps, table[["x", "y"]].to_numpy(), unit=pixel)
 
     @cached_property

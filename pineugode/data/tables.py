@@ -29,11 +29,26 @@ class NoTableError(ValueError):
     """A file has neither a known header nor rows of numbers."""
 
 
+class Head:
+    """A file's first lines, which are read and split once however many formats are tried."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with text_of(path) as file:
+            self.lines = [line.rstrip("\n") for line in islice(file, _SAMPLE_LINES)]
+        self._rows: dict[str, list[list[str]]] = {}
+
+    def rows(self, separator: str) -> list[list[str]]:
+        if separator not in self._rows:
+            self._rows[separator] = [_cells(line, separator) for line in self.lines]
+        return list(self._rows[separator])
+
+
 class Table:
     """A text table, gzipped if its name ends in .gz. Titles and empty rows are passed over.
 
     Args:
-        path: The file. Only its first lines are read here.
+        path: The file, or its head. Only its first lines are read here.
         names: The columns that the format knows. Letter case, spaces and underscores don't count.
         layouts: The orders of columns that a file without a header may have.
         aliases: Other spellings of the names.
@@ -48,14 +63,14 @@ class Table:
 
     def __init__(
         self,
-        path: Path,
+        path: Path | Head,
         names: Sequence[str],
         layouts: Sequence[Sequence[str]] = (),
         aliases: Mapping[str, str] | None = None,
     ) -> None:
+        head = path if isinstance(path, Head) else Head(path)
+        path, lines = head.path, head.lines
         self.path, self.label, known = path, str(path), known_spellings(names, aliases)
-        with text_of(path) as file:
-            lines = [line.rstrip("\n") for line in islice(file, _SAMPLE_LINES)]
         header = _find_header(lines[:_TITLE_LINES], known)
         start = _first_numbers(lines) if header is None else header
         if start is None:
@@ -63,10 +78,11 @@ class Table:
                 f"{path} has no rows of numbers; it must be a table in UTF-8 or UTF-16"
             )
 
-        lines[start] = re.sub(r"^#\s+(?=[^\s,;|])", "", lines[start])  # as NumPy writes a header
-        self._separator = _separator(lines[start])
+        first = re.sub(r"^#\s+(?=[^\s,;|])", "", lines[start])  # as NumPy writes a header
+        self._separator = _separator(first)
         self._first_line = start + (1 if header is None else 2)
-        rows = [_cells(line, self._separator) for line in lines]
+        rows = head.rows(self._separator)
+        rows[start] = _cells(first, self._separator)
         self.titles, sample = rows[:start], rows[self._first_line - 1 :]
         self._first_row = next((row for row in sample if any(row)), [])
         self._width = max(map(len, rows[start:]))

@@ -1,4 +1,4 @@
-"""Walls as straight segments, from WKT or from their ends. Shapely is imported only for them."""
+"""Walls as straight segments, from WKT or from their ends."""
 
 import os
 import re
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pineugode.data.tables import Table, text_of
 from pineugode.data.tracks import Floats
+from pineugode.extras import require
 
 _ENDS = ("x1", "y1", "x2", "y2")
+_PAIRS_AT_ONCE = 2**20
 _WKT = re.compile(r"\s*(multi|polygon|linestring|linearring|geometrycollection)[\w\s]*\(", re.I)
 
 
@@ -26,10 +27,7 @@ def read_walls(source: Any, unit: float = 1.0) -> Floats:
     if isinstance(source := getattr(source, "wkt", source), str) and _WKT.match(source):
         ends = _edges("the walls", source)
     elif isinstance(source, str | os.PathLike):
-        with text_of(path := Path(source)) as file:
-            text = file.read()
-        is_wkt = _WKT.match(text)
-        ends = _edges(str(path), text) if is_wkt else Table(path, _ENDS, [_ENDS]).read(_ENDS)
+        ends = _in_file(Path(source))
     else:
         ends = source[list(_ENDS)] if set(_ENDS) <= set(getattr(source, "columns", ())) else source
     segments = np.asarray(ends, np.float64)
@@ -42,14 +40,35 @@ def read_walls(source: Any, unit: float = 1.0) -> Floats:
 
 def crosses(start: Floats, end: Floats, walls: Floats) -> NDArray[np.bool_]:
     """For [paths, 2] twice, whether the straight way from start to end meets a wall."""
-    import shapely
+    first, second = walls[:, 0], walls[:, 1]
+    low, high = np.minimum(first, second).T.copy(), np.maximum(first, second).T.copy()
+    is_met = np.zeros(len(start), bool)
+    at_once = 1 + _PAIRS_AT_ONCE // (1 + len(walls))
+    for begin in range(0, len(start), at_once):
+        a, b = start[begin : begin + at_once], end[begin : begin + at_once]
+        boxes_meet = (np.minimum(a, b)[..., None] <= high) & (low <= np.maximum(a, b)[..., None])
+        way, wall = np.nonzero(boxes_meet[:, 0] & boxes_meet[:, 1])
+        a, b, c, d = a[way], b[way], first[wall], second[wall]
+        meet = (_side(a, b, c) * _side(a, b, d) <= 0) & (_side(c, d, a) * _side(c, d, b) <= 0)
+        is_met[begin + way[meet]] = True
+    return is_met
 
-    ways = shapely.linestrings(np.stack([start, end], 1))
-    met = shapely.STRtree(shapely.linestrings(walls)).query(ways, "intersects")[0]
-    return np.isin(np.arange(len(ways)), met)
+
+def _side(start: Floats, end: Floats, point: Floats) -> Floats:
+    along, towards = end - start, point - start
+    return np.sign(along[:, 0] * towards[:, 1] - along[:, 1] * towards[:, 0])
+
+
+def _in_file(path: Path) -> Any:
+    from pineugode.data.tables import Table, text_of  # Here, as only a file needs pandas.
+
+    with text_of(path) as file:
+        text = file.read()
+    return _edges(str(path), text) if _WKT.match(text) else Table(path, _ENDS, [_ENDS]).read(_ENDS)
 
 
 def _edges(label: str, text: str) -> Any:
+    require("wkt", "reading walls from WKT")
     import shapely
 
     try:

@@ -1,16 +1,20 @@
 """Found or typed formulas as forecasters, in the place of IDM and of the social force."""
 
-from typing import Any, ClassVar
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from pineugode import ops
 from pineugode.data import Timing
-from pineugode.formulas import CAR_VARIABLES, PAIR_VARIABLES, Formula
 from pineugode.physics.idm import IDM
 from pineugode.physics.law import Law
 from pineugode.physics.social_force import SocialForce
+
+if TYPE_CHECKING:
+    from pineugode.formulas import Formula
 
 
 class CarLaw(IDM):
@@ -58,6 +62,8 @@ class PairLaw(SocialForce):
 
 def law_of(formula: Formula, timing: Timing, **constants: float) -> Law:
     """A formula as a forecaster. A pair force may come with `tau` and `memory`."""
+    from pineugode.formulas import CAR_VARIABLES, PAIR_VARIABLES  # Here, as it brings SymPy.
+
     if formula.variables == CAR_VARIABLES:
         return CarLaw(timing, formula)
     if formula.variables == PAIR_VARIABLES:

@@ -1,13 +1,16 @@
 """What all laws share: named constants that train inside physical bounds."""
 
-from typing import ClassVar, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from pineugode.data import Timing
-from pineugode.formulas import Formula
-from pineugode.formulas.reading import names_in
+
+if TYPE_CHECKING:
+    from pineugode.formulas import Formula
 
 
 class Constant(NamedTuple):
@@ -34,7 +37,7 @@ class Law(nn.Module):
         self.unbounded = nn.Parameter(((initial - low) / (high - low)).logit(eps=1e-3))
 
     @classmethod
-    def forms(cls, timing: Timing) -> list["Law"]:
+    def forms(cls, timing: Timing) -> list[Law]:
         """The ways to apply the law, of which a fair baseline takes the best."""
         return [cls(timing)]
 
@@ -49,6 +52,9 @@ class Law(nn.Module):
 
     @classmethod
     def formula_with(cls, constants: dict[str, float]) -> Formula:
+        from pineugode.formulas import Formula  # Here, as a forecast needs no SymPy.
+        from pineugode.formulas.reading import names_in
+
         used = names_in(cls.TEXT)
         return Formula(cls.TEXT, {name: x for name, x in constants.items() if name in used})
 

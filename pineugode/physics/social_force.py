@@ -1,6 +1,8 @@
 """The social force as a forecaster."""
 
-from typing import Any, ClassVar
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -8,8 +10,10 @@ from torch import Tensor
 from pineugode import ops
 from pineugode.data import CrowdBatch
 from pineugode.data.history import filled, last_velocity
-from pineugode.formulas import Formula
 from pineugode.physics.law import Constant, Law
+
+if TYPE_CHECKING:
+    from pineugode.formulas import Formula
 
 SECONDS_TO_GOAL = 100.0
 

@@ -77,8 +77,7 @@ def predict(
         own = tracks.recordings[0]
         first, last = own.clock.written(np.array([own.time.min(), own.time.max()]))
         raise ValueError(f"nobody is in view then; the tracks run from {first} to {last}")
-    speeds = np.concatenate([own.steps()[1] for own in tracks.recordings])
-    notes = [*tracks.notes, *warnings_on(speeds), *[lanes.NOTE] * network.on_road]
+    notes = [*tracks.notes, *warnings_on(tracks.speeds()), *[lanes.NOTE] * network.on_road]
     return Prediction(moments, notes)
 
 

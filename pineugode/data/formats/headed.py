@@ -8,6 +8,7 @@ import pandas as pd
 from pineugode.data import ngsim
 from pineugode.data.formats.frames import AnyTable, Opener
 from pineugode.data.formats.rows import Rows
+from pineugode.data.reading import METRES_PER_FOOT
 from pineugode.data.tables import NoTableError, without_copies
 
 _DRONE_TICK = 1 / 25  # of highD, inD, rounD and exiD
@@ -80,7 +81,7 @@ def from_ngsim(table: AnyTable) -> Rows:
     if "v_Length" in read:
         columns |= {"length": read["v_Length"].replace(0, np.nan), "to_front": 0.0}
     clock = ("frame", ngsim.TIMING.dt) if frames else ("number", 1e-3)
-    return Rows("NGSIM", pd.DataFrame(columns), ngsim.METRES_PER_FOOT, *clock, notes=notes)
+    return Rows("NGSIM", pd.DataFrame(columns), METRES_PER_FOOT, *clock, notes=notes)
 
 
 # The columns that mark each format, and any others that it reads.
@@ -100,7 +101,5 @@ def read(opener: Opener) -> Rows | None:
         except NoTableError:  # Its rows may be mostly text, under another format's header.
             continue
         if set(marks) <= set(table.columns):
-            rows = reader(table)
-            rows.place, rows.decimal = table.place, table.decimal
-            return rows
+            return reader(table).read_from(table)
     return None

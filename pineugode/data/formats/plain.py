@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from pineugode.data.formats import stamps
 from pineugode.data.formats.frames import AnyTable, Opener
-from pineugode.data.formats.options import DURATIONS, LENGTHS, Columns, spellings_of, unit_in
 from pineugode.data.formats.rows import Rows
+from pineugode.data.reading import DURATIONS, LENGTHS, Columns, spellings_of, unit_in
 
 _MOVERS = ("track", "agent", "object", "obj", "person", "ped", "pedestrian", "vehicle", "particle")
 
@@ -61,9 +61,7 @@ def read(table: AnyTable, columns: Columns | None) -> Rows:
     )
     read.columns = ["time" if name == clock else role for role, name in named.items()]
     titles = "\n".join(" ".join(row) for row in table.titles)
-    rows = Rows(
-        "table", read, _unit(table, named, titles), "number", 1.0, table.place, table.decimal
-    )
+    rows = Rows("table", read, _unit(table, named, titles), "number").read_from(table)
     if is_stamped:
         read["time"], rows.clock = stamps.in_seconds(table.label, table.place, read["time"])
     elif "time" in named:

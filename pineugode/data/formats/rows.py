@@ -1,7 +1,7 @@
 """From any format's rows to recordings: units, ids, empty positions, repeats and scenes."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pineugode.data.cells import REMEDY
-from pineugode.data.formats.options import Reading
+from pineugode.data.formats.frames import AnyTable
+from pineugode.data.reading import Reading
 from pineugode.data.recording import Clock, Recording, Task
 from pineugode.data.tracks import Floats, Integers
 
@@ -40,6 +41,9 @@ class Rows:
     walls: Floats | None = None
     tasks: tuple[Task, ...] = ()
     notes: list[str] = field(default_factory=list)
+
+    def read_from(self, table: AnyTable) -> "Rows":
+        return replace(self, place=table.place, decimal=table.decimal)
 
 
 def recordings_of(label: str, rows: Rows, reading: Reading) -> list[Recording]:

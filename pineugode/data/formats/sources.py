@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 
 from pineugode.data.formats import bare, headed, plain, simulators, trajnet
 from pineugode.data.formats.frames import FrameTable, Opener
-from pineugode.data.formats.options import Columns, Reading
 from pineugode.data.formats.rows import Rows, recordings_of
+from pineugode.data.reading import Columns, Reading
 from pineugode.data.recording import TrackSet
-from pineugode.data.tables import Table, bytes_of
+from pineugode.data.tables import Head, Table, bytes_of
+from pineugode.extras import require
 
 Source = str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | ArrayLike
 
@@ -121,11 +122,12 @@ def _read_file(path: Path, reading: Reading) -> TrackSet:
         case "parquet":
             rows = _from_table(partial(FrameTable, str(path), _parquet(path)), reading)
         case _:
-            rows = _from_table(partial(Table, path), reading)
+            rows = _from_table(partial(Table, Head(path)), reading)
     return TrackSet(recordings_of(str(path), rows, reading), {path: rows.format}, rows.notes)
 
 
 def _parquet(path: Path) -> pd.DataFrame:
+    require("parquet", f"reading {path}")
     with bytes_of(path) as file:
         try:
             return pd.read_parquet(file)

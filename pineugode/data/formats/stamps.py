@@ -20,11 +20,12 @@ def is_stamp(cell: str) -> bool:
 
 def in_seconds(label: str, place: str, column: pd.Series) -> tuple[Floats, str]:
     """Unix seconds, or those since midnight; and the kind of clock."""
-    import pyarrow as pa  # Here, as nothing but dates needs it.
+    # Where pandas keeps text in Arrow, that reads regular ISO dates ten times as fast.
+    is_arrow = isinstance(column.dtype, pd.StringDtype) and column.dtype.storage == "pyarrow"
+    if is_arrow and column.notna().all():
+        import pyarrow as pa
 
-    # Arrow reads regular ISO dates ten times as fast, and refuses any others.
-    for kind, zone in (("date", None), ("zoned date", "UTC")):
-        if pd.api.types.is_string_dtype(column) and column.notna().all():
+        for kind, zone in (("date", None), ("zoned date", "UTC")):
             with suppress(pa.ArrowInvalid):
                 nanoseconds = pa.array(column).cast(pa.timestamp("ns", zone)).cast(pa.int64())
                 return np.asarray(nanoseconds) // 1000 / 1e6, kind

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
-from torchdiffeq import odeint
 
 from pineugode.data import Timing
+from pineugode.extras import require
 from pineugode.models.stepwise import FEATURES, StepConfig, StepModel, Truth, View
 from pineugode.models.stepwise.parts import head
 from pineugode.models.stepwise.view import length
@@ -57,6 +57,9 @@ class Gode(StepModel):
             return self.second(mixed((self.first(mixed(states)) + origin).tanh()))
 
         times = torch.linspace(0, 1, view.horizon + 1).to(start)
+        require("ode", "the gode model")
+        from torchdiffeq import odeint
+
         return odeint(field, start, times, method="rk4")[1:].transpose(0, 1)
 
     def decode(self, view: View, code: Tensor, samples: int | None) -> Tensor:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 _AGENTS_PER_THREAD = 4096
@@ -10,6 +9,8 @@ _AGENTS_PER_THREAD = 4096
 
 def nearest(position: Tensor, scene: Tensor, count: int, reach: float) -> Tensor:
     """[agents, count]: others of the same scene, nearest first, then the agent itself as filler."""
+    from scipy.spatial import KDTree  # Here, so that loading a model does not wait for it.
+
     # Scenes lie on floors that are out of each other's reach.
     points = np.column_stack([position.numpy(force=True), 2 * reach * scene.numpy(force=True)])
     # A balanced tree recurses without end if the process flushes denormal numbers.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from pineugode.extras import require
 from pineugode.ops._solver import STAGES, Solver, Times, checked_times, steps_before
 
 Field = Callable[[float | Tensor, Tensor], Tensor]
@@ -53,6 +54,7 @@ def _advance(field: Field, state: Tensor, time: float, h: float, method: str) ->
 def _by_torchdiffeq(
     field: Field, state: Tensor, ends: list[float], solver: Solver, inputs: Sequence[Tensor]
 ) -> Tensor:
+    require("ode", "this solver")
     import torchdiffeq  # Here, because it brings SciPy and most calls never need it.
 
     grid = torch.tensor([0.0, *ends] if ends[0] else ends, dtype=torch.float64, device=state.device)
