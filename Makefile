@@ -1,6 +1,6 @@
 # Every target sets up what it needs, except `gpu`, which must work with no network.
 PYTHON ?= python$(shell cat .python-version)
-# Any release from 2.11 on works.
+# `make installs` also tries the oldest release that pyproject.toml allows.
 TORCH ?= torch==2.16.0
 # The architecture that `make registers` compiles for.
 ARCH ?= 90
@@ -14,7 +14,7 @@ INSTALLED := .venv/installed
 TOOLS := .tools
 NATIVE := $(shell find csrc tests/emulator -type f)
 
-.PHONY: demo test lint sanitize sanitize-address sanitize-thread benchmark gpu gpu-wheels registers pysr
+.PHONY: demo test lint sanitize sanitize-address sanitize-thread benchmark gpu gpu-wheels registers pysr installs
 
 demo: $(INSTALLED)
 	$(BIN)/python -m pineugode demo --out runs/demo --overwrite
@@ -27,12 +27,17 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
 sanitize: sanitize-address sanitize-thread
 
 sanitize-address sanitize-thread: sanitize-%: $(INSTALLED)
 	tests/sanitize.sh $(BIN)/python $*
+
+installs: $(TOOLS)/installed
+	$(TOOLS)/bin/pip install uv
+	UV=$(TOOLS)/bin/uv tests/installs.sh $(CASES)
 
 benchmark: $(INSTALLED)
 	$(BIN)/pip install ".[bench]"
