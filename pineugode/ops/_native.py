@@ -34,13 +34,16 @@ def instruction_sets() -> list[str]:
     return list(_INSTRUCTION_SETS)
 
 
-@torch.compiler.assume_constant_result
 @functools.cache
 def cuda_problem() -> str:
     """Why the CUDA kernels cannot run; empty if they can."""
     if torch.version.cuda is None or not torch.cuda.is_available():
         return "torch sees no NVIDIA GPU"
     return str(kernels.cuda_problem())
+
+
+# All that torch.compiler.assume_constant_result does, after a second's import of torch._dynamo.
+cuda_problem._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 @functools.cache

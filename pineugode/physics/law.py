@@ -33,8 +33,10 @@ class Law(nn.Module):
         super().__init__()
         self.timing = timing
         rows = [(constants.get(name, c.initial), *c[2:]) for name, c in self.CONSTANTS.items()]
-        initial, low, high = torch.tensor(rows).view(-1, 3).log().T
-        self.unbounded = nn.Parameter(((initial - low) / (high - low)).logit(eps=1e-3))
+        # Loading builds on the meta device, where arithmetic would import torch._dynamo.
+        initial, low, high = torch.tensor(rows, device="cpu").view(-1, 3).log().T
+        unbounded = ((initial - low) / (high - low)).logit(eps=1e-3)
+        self.unbounded = nn.Parameter(unbounded.to(torch.get_default_device()))
 
     @classmethod
     def forms(cls, timing: Timing) -> list[Law]:
