@@ -5,7 +5,9 @@ import runpy
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
+from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,6 +141,16 @@ def test_each_picture_has_coloured_lines(capsys, command):
     # The colour bars and legends lie outside this part.
     inner = pixels[: len(pixels) * 8 // 10, : pixels.shape[1] * 8 // 10]
     assert (np.ptp(inner, axis=2) > 40).sum() > 300
+
+
+def test_ids_and_scenes_stay_text_in_a_picture(capsys):
+    table = pd.read_csv("hall.csv").assign(scene="$x$ --><script>")
+    table["name"] = table["name"].replace({"$^0$": "--><script>", "$^1$": "a\x0bb"})
+    table.to_csv("hall.csv", index=False)
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        run(capsys, "plot hall.csv --config hall.toml --at 300 --out a.svg")
+    words = {own.text for own in ElementTree.parse("a.svg").iterfind(".//{*}text")}
+    assert {"--><script>", "$^2$", "$x$ --><script>   frame 300"} <= words
 
 
 def test_an_animation_has_a_picture_for_each_step(capsys):

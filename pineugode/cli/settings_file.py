@@ -22,7 +22,7 @@ def as_arguments(command: argparse.ArgumentParser, arguments: list[str]) -> list
     try:
         settings = tomllib.loads(path.read_text("utf-8-sig"))
         return [word for key, value in settings.items() for word in _words(command, key, value)]
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         command.error(f"{path}: {error}")
 
 

@@ -1,8 +1,10 @@
 """Sets of many small tables, which come as one tar archive."""
 
+import gzip
 import io
 import lzma
 import tarfile
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pineugode.data.cells import LARGEST
 from pineugode.data.tracks import Floats
 
-_DAMAGE = (tarfile.TarError, lzma.LZMAError, EOFError)
+_DAMAGE = (tarfile.TarError, lzma.LZMAError, gzip.BadGzipFile, zlib.error, EOFError)
 
 
 def width_in(path: Path) -> int:
@@ -34,6 +37,7 @@ def tables_in(path: Path, layout: Sequence[str], *others: str) -> dict[str, dict
                 for member in archive
                 if member.name.endswith(".txt") and (file := archive.extractfile(member))
             }
+            archive.fileobj.read(-1)  # The checksum comes last.
         names = sorted(name for name, text in texts.items() if text)
         # Thousands of calls would take longer than the parsing itself.
         joined = io.BytesIO(b"\n".join(texts[name] for name in names))
@@ -48,8 +52,10 @@ def tables_in(path: Path, layout: Sequence[str], *others: str) -> dict[str, dict
     except (*_DAMAGE, ValueError) as error:
         raise ValueError(f"{path} is damaged, or not an archive of this set: {error}") from error
     ends = np.cumsum([texts[name].count(b"\n") + 1 for name in names])
-    if len(short := np.flatnonzero(table.isna().any(axis=1))):
+    if len(short := np.flatnonzero(~(table.abs() < LARGEST).all(axis=1))):
         member = names[np.searchsorted(ends, short[0], "right")]
-        raise ValueError(f"{path}: {member} has a row with too few numbers")
+        raise ValueError(
+            f"{path}: {member} has a row with too few numbers, or one that is too large"
+        )
     parts = {key: np.split(table[place].to_numpy(), ends[:-1]) for key, place in columns.items()}
     return {name: {key: parts[key][k] for key in columns} for k, name in enumerate(names)}

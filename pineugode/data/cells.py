@@ -8,7 +8,7 @@ import pandas as pd
 
 REMEDY = "correct it or remove the row"
 # Above any time in ms, and low enough for products of ids and steps to fit 64 bits.
-_LARGEST = 2**44
+LARGEST = 2**44
 _OTHER_MARK = {".": ",", ",": "."}
 _GROUPED = {
     decimal: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{decimal}]\d*)?")
@@ -49,7 +49,7 @@ def as_numbers(
         parsed.append(_from_text(where, name, text, decimal, whole))
     values = pd.concat(parsed).sort_index()
 
-    wrong = ~(values.abs() < (_LARGEST if bounded else np.inf))
+    wrong = ~(values.abs() < (LARGEST if bounded else np.inf))
     if whole:
         wrong |= values != values.round()
     if optional:
@@ -60,7 +60,7 @@ def as_numbers(
             raise ValueError(f"{where} {line}: {name} has no value; {REMEDY}")
         cell = text.get(line, f"{values[line]:.15g}")
         kind = "a whole number" if whole else "a number"
-        problem = "which is too large" if _LARGEST <= abs(values[line]) < np.inf else f"not {kind}"
+        problem = "which is too large" if LARGEST <= abs(values[line]) < np.inf else f"not {kind}"
         if _OTHER_MARK[decimal] in cell and np.isinf(values[line]):
             problem += f" with the file's decimal mark {decimal!r}"
         raise ValueError(f"{where} {line}: {name} is {cell!r}, {problem}; {REMEDY}")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from pineugode.data.tracks import Floats
 from pineugode.extras import require
 
 _ENDS = ("x1", "y1", "x2", "y2")
-_PAIRS_AT_ONCE = 2**20
-_WKT = re.compile(r"\s*(multi|polygon|linestring|linearring|geometrycollection)[\w\s]*\(", re.I)
+_PAIRS_AT_ONCE, _DEEPEST = 2**20, 100
+_WKT = re.compile(
+    r"\s*(multi|polygon|linestring|linearring|geometrycollection)[\w\s]*(\(|\sempty\b)", re.I
+)
 
 
 def read_walls(source: Any, unit: float = 1.0) -> Floats:
@@ -25,7 +28,7 @@ def read_walls(source: Any, unit: float = 1.0) -> Floats:
         unit: The metres in one of the source's units.
     """
     if isinstance(source := getattr(source, "wkt", source), str) and _WKT.match(source):
-        ends = _edges("the walls", source)
+        ends = walls_of_wkt("the text for the walls", source)
     elif isinstance(source, str | os.PathLike):
         ends = _in_file(Path(source))
     else:
@@ -64,20 +67,32 @@ def _in_file(path: Path) -> Any:
 
     with text_of(path) as file:
         text = file.read()
-    return _edges(str(path), text) if _WKT.match(text) else Table(path, _ENDS, [_ENDS]).read(_ENDS)
+    return (
+        walls_of_wkt(str(path), text)
+        if _WKT.match(text)
+        else Table(path, _ENDS, [_ENDS]).read(_ENDS)
+    )
 
 
-def _edges(label: str, text: str) -> Any:
+def walls_of_wkt(label: str, text: str) -> Floats:
+    """The edges of a shape on each line. `label` names the text in messages."""
     require("wkt", "reading walls from WKT")
     import shapely
 
+    # Shapely's parser recurses, and would overflow the stack.
+    depths = accumulate(1 if mark == "(" else -1 for mark in re.findall(r"[()]", text))
+    if max(depths, default=0) > _DEEPEST:
+        raise ValueError(f"{label} nests shapes more than {_DEEPEST} deep")
     try:
-        shapes = shapely.from_wkt(re.split(r"(?<=\))\s+(?=[a-zA-Z])", text.strip()))
-    except shapely.errors.ShapelyError as error:
-        raise ValueError(f"{label} is not WKT: {error}") from error
-    while (shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT).any():
-        shapes = shapely.get_parts(shapes)
+        with np.errstate(all="ignore"):
+            shapes = shapely.from_wkt(re.split(r"(?<=\))\s+(?=[a-zA-Z])", text.strip()))
+        while (shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT).any():
+            shapes = shapely.get_parts(shapes)
+    except (shapely.errors.ShapelyError, NotImplementedError) as error:
+        raise ValueError(f"{label} is not WKT of straight lines: {error}") from error
     is_area = shapely.get_dimensions(shapes) == 2
     lines = [*shapes[~is_area], *shapely.get_rings(shapes[is_area])]
     points, line = shapely.get_coordinates(lines, return_index=True)
+    if not np.isfinite(points).all():
+        raise ValueError(f"{label} has a point that is not finite")
     return np.stack([points[:-1], points[1:]], 1)[np.diff(line) == 0]

@@ -15,6 +15,7 @@ from PIL import Image
 from pineugode.data import Recording
 from pineugode.data.tracks import Floats
 from pineugode.plots.speeds import add_by_speed
+from pineugode.plots.words import shown
 from pineugode.prediction.result import Moment
 
 _STYLES: dict[str, dict[str, Any]] = {
@@ -62,10 +63,10 @@ def forecast_figure(moment: Moment, bounds: Floats | None = None) -> Figure:
     axes.plot(*now[:, 0].T, "o", color="0.3", markersize=4, zorder=5)
     if len(now) <= _MOST_NAMES:
         for label, (point,) in zip(forecasts.ids, now, strict=True):
-            axes.annotate(str(label)[:20], point, (4, 4), **_LABEL)
+            axes.annotate(shown(label)[:20], point, (4, 4), **_LABEL)
     when = recording.clock.written(np.array([forecasts.time]))[0]
     title = f"{recording.name}   {'frame' if recording.clock.kind == 'frame' else 'time'} {when}"
-    axes.set_title(title.strip(), fontsize=9, parse_math=False)
+    axes.set_title(shown(title).strip(), fontsize=9, parse_math=False)
     names = [name for name in reversed(_STYLES) if name != "walls" or walls is not None]
     handles = [Line2D([], [], label=name, **_STYLES[name]) for name in names]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)

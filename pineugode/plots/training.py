@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from pineugode.names import DATASETS
+from pineugode.plots.words import shown
 
 
 def training_figure(record: dict[str, Any]) -> Figure:
@@ -23,6 +24,6 @@ def training_figure(record: dict[str, Any]) -> Figure:
     axes.plot(record["best"]["step"], record["best"]["validation"], "k*", label="kept")
     axes.set_xlabel("step")
     name = record["dataset"] if record["dataset"] in DATASETS else Path(record["dataset"]).name
-    axes.set_title(name, parse_math=False)
+    axes.set_title(shown(name), parse_math=False)
     axes.legend(frameon=False)
     return figure

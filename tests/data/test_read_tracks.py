@@ -195,3 +195,7 @@ def test_walls_from_every_source(tmp_path):
         assert sorted(read_walls(source, 2).tolist()) == sorted((2 * expected).tolist())
     with pytest.raises(ValueError, match="not WKT"):
         read_walls("POLYGON ((0 0, 1")
+    with pytest.raises(ValueError, match="straight lines"):
+        read_walls("GEOMETRYCOLLECTION (CIRCULARSTRING (0 0, 1 1, 2 0))")
+    with pytest.raises(ValueError, match="deep"):
+        read_walls("GEOMETRYCOLLECTION (" * 100_000)

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import torch
 
 from pineugode import read_tracks
 from pineugode.data import CrowdWindows, Timing
 from pineugode.data.resampling import histories, on_steps
+from pineugode.data.walls import crosses
 
 TIMING = Timing(0.4, 8, 12)
 RATES = [0.9, 2.5, 7, 30]
@@ -64,3 +66,13 @@ def test_no_truth_is_made_up_across_a_long_gap_or_after_the_end():
     windows = CrowdWindows([tracks], TIMING)
     assert (len(tracks.settled()), len(windows)) == (2 * 26, 2 * (26 - 19))
     assert windows.batch(np.arange(len(windows)))[1].isfinite().all()
+
+
+def test_ways_meet_walls_as_in_shapely(monkeypatch):
+    monkeypatch.setattr("pineugode.data.walls._PAIRS_AT_ONCE", 100)
+    # On a coarse grid, many only touch or lie on one line.
+    lines = np.random.default_rng(0).integers(0, 6, (2000, 2, 2)).astype(float)
+    ways = lines[(lines[:, 0] != lines[:, 1]).any(1)]
+    for walls in (ways[:0], ways[:1], ways[1:4]):
+        expected = shapely.intersects(shapely.linestrings(ways), shapely.multilinestrings(walls))
+        assert (crosses(ways[:, 0], ways[:, 1], walls) == expected).all()

@@ -17,6 +17,7 @@ from pineugode.data.tracks import Floats, Integers
 
 # Unix seconds pass this in the year 5138, and Unix milliseconds did in 1973.
 _LATEST = 1e11
+_SOONEST = 1e-12  # s. Rows that are closer have one time.
 _SUMMARIES = ("total", "totals", "sum", "average", "mean")
 
 
@@ -116,6 +117,8 @@ def _clock(label: str, rows: Rows, reading: Reading) -> Clock:
             f"{label} counts frames, and does not say how fast. Give fps (--fps), or dt (--dt): "
             "the seconds from one frame number to the next"
         )
+    if not _SOONEST <= tick < _LATEST:
+        raise ValueError(f"{label} would have frames {tick:g} s apart; give its true fps (--fps)")
     if rows.tick and rows.clock == "frame" and not np.isclose(tick, rows.tick):
         rows.notes.append(f"A frame is taken as {tick:g} s, as asked, and not as {rows.tick:g} s.")
     if reading.frame_tick and rows.clock != "frame":
@@ -175,7 +178,7 @@ def _once_each(
     position: Floats,
 ) -> Integers:
     """`order` without the rows that repeat another."""
-    again = np.flatnonzero((np.diff(track[order]) == 0) & (np.diff(time[order]) == 0)) + 1
+    again = np.flatnonzero((np.diff(track[order]) == 0) & (np.diff(time[order]) < _SOONEST)) + 1
     first, second = order[again - 1], order[again]
     if (differs := (position[first] != position[second]).any(1)).any():
         lines = sorted(table.index[[first[differs][0], second[differs][0]]])

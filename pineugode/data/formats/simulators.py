@@ -11,9 +11,17 @@ from pineugode.data.formats import stamps
 from pineugode.data.formats.frames import FrameTable
 from pineugode.data.formats.rows import Rows
 from pineugode.data.tables import bytes_of
-from pineugode.data.walls import read_walls
+from pineugode.data.walls import walls_of_wkt
 
 _MOVERS = ("vehicle", "person", "container")
+_DAMAGE = (
+    sqlite3.Error,
+    pd.errors.DatabaseError,
+    KeyError,
+    TypeError,
+    ValueError,
+    ZeroDivisionError,
+)
 
 
 def read_sumo(path: Path) -> Rows:
@@ -31,7 +39,7 @@ def read_sumo(path: Path) -> Rows:
                         if own.tag in _MOVERS
                     ]
                     element.clear()
-    except ElementTree.ParseError as error:
+    except (ElementTree.ParseError, LookupError) as error:
         raise ValueError(f"{path} is not whole XML: {error}") from error
     if not rows:
         raise ValueError(f"{path} has no vehicles or persons; it must be SUMO's --fcd-output")
@@ -56,13 +64,13 @@ def read_jupedsim(path: Path) -> Rows:
             frame = pd.read_sql_query(query, database)
             tick = 1 / float(dict(database.execute("SELECT key, value FROM metadata"))["fps"])
             shapes = [text for (text,) in database.execute("SELECT wkt FROM geometry")]
-    except (sqlite3.Error, pd.errors.DatabaseError, KeyError, ZeroDivisionError) as error:
+    except _DAMAGE as error:
         raise ValueError(f"{path} is not a whole database of JuPedSim: {error}") from error
     names = list(frame.columns)
     read = FrameTable(str(path), frame, names).read(names, optional=["x", "y"], text=["id"])
     rows = Rows("JuPedSim", read, 1.0, "frame", tick, place="row")
     if len(shapes) == 1:
-        rows.walls = read_walls(shapes[0])
+        rows.walls = walls_of_wkt(f"the geometry of {path}", str(shapes[0]))
     elif shapes:
         rows.notes.append("The geometry changes during the run, so its walls were not read.")
     return rows

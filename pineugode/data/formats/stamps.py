@@ -10,7 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from pineugode.data.tracks import Floats
 
-_TIME_OF_DAY = r"\d+:\d\d:\d\d(\.\d*)?"
+_TIME_OF_DAY = r"[0-9]{1,6}:[0-9]{2}:[0-9]{2}(\.[0-9]*)?"
 _ZONE = r":\d\d(?:\.\d*)?\s?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 
 

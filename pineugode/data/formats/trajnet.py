@@ -27,7 +27,14 @@ def read(path: Path) -> Rows:
                     forecasts += 1
                 elif track:
                     tracks[number] = [track[key] for key in _KEYS]
-            except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            except (
+                ValueError,
+                KeyError,
+                TypeError,
+                AttributeError,
+                OverflowError,
+                RecursionError,
+            ) as error:
                 raise ValueError(
                     f"{path}, line {number}: not a scene or a track of TrajNet++ ({error!r}); "
                     "correct or remove the line"
