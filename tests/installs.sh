@@ -8,9 +8,9 @@ set -uo pipefail
 cases=$(grep -v '^#' << 'END'
 # name        source  installer  toolchain  python  torch   extras       demo steps
 git-pip       git     pip        none       pinned  latest  plot         20
-sdist-pip     sdist   pip        none       latest  latest  plot         20
-git-uv        git     uv         none       latest  latest  all          20
-sdist-uv      sdist   uv         compiler   latest  latest  plot         20
+git-uv        git     uv         none       latest  latest  plot         no
+sdist-pip     sdist   pip        none       pinned  oldest  plot         no
+sdist-uv      sdist   uv         compiler   latest  latest  all          20
 wheel-pip     wheel   pip        nvcc       pinned  latest  all          default
 wheel-uv      wheel   uv         nvcc       pinned  oldest  plot,operon  20
 END
@@ -71,7 +71,8 @@ check() {
   venv/bin/python checkout/tests/installed.py "$toolchain"
 
   PATH=$path "${install[@]}" "pineugode[$extras] @ $address"
-  [[ $steps == default ]] && steps=
+  [[ $steps != no ]] || return 0 # On the fallback it takes minutes, so one such case is enough.
+  [[ $steps != default ]] || steps=
   XDG_CACHE_HOME=$work/cache venv/bin/pineugode demo --out runs/demo ${steps:+--steps "$steps"}
   ls runs/demo/{idm,social-force}-{forecasts,training,law}.png
 }
