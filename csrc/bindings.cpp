@@ -122,7 +122,10 @@ PYBIND11_MODULE(_pineugode_kernels, module) {
       .value("graph_rollout", Kernel::graph_rollout)
       .value("steered_rollout", Kernel::steered_rollout)
       .value("formula_platoon_rollout", Kernel::formula_platoon_rollout)
-      .value("formula_crowd_rollout", Kernel::formula_crowd_rollout);
+      .value("formula_crowd_rollout", Kernel::formula_crowd_rollout)
+      .value("nearest", Kernel::nearest)
+      .value("crowd_pasts", Kernel::crowd_pasts)
+      .value("crowd_attention", Kernel::crowd_attention);
   py::class_<Target>(module, "Target").def("run", &run);
   py::dict targets;
   for (const auto& [name, target] : find_targets()) targets[name.c_str()] = target;

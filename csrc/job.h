@@ -19,6 +19,9 @@ enum class Kernel {
   steered_rollout,
   formula_platoon_rollout,
   formula_crowd_rollout,
+  nearest,
+  crowd_pasts,
+  crowd_attention,
 };
 
 // One contiguous input of an op.
@@ -50,7 +53,7 @@ struct Schedule {
   int stages;  // 1 is Euler, 4 the classical Runge-Kutta method.
 };
 
-constexpr int kMaxInputs = 14, kMaxSettings = 6;
+constexpr int kMaxInputs = 30, kMaxSettings = 6;
 
 struct Job {
   Kernel kernel;

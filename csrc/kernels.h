@@ -2,6 +2,8 @@
 #pragma once
 #include <stdexcept>
 
+#include "encoder/attention.h"
+#include "encoder/nearest.h"
 #include "fields/crowd.h"
 #include "fields/drivers.h"
 #include "fields/graph.h"
@@ -78,6 +80,9 @@ void with_task(const Job& job, Launch launch) {
       case Kernel::driver_rollout: return in_direction<Rollout<DriverField>>(job, launch);
       case Kernel::formula_platoon_rollout:
         return in_direction<Rollout<PlatoonField<CarFormula>>>(job, launch);
+      case Kernel::nearest: return launch(Task<Nearest, false>{});
+      case Kernel::crowd_pasts: return launch(Task<Pasts, false>{});
+      case Kernel::crowd_attention: return launch(Task<Attention, false>{});
       default: break;
     }
   }

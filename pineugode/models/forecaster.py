@@ -76,8 +76,9 @@ class Forecaster(nn.Module):
     def _float64(self, positions: Positions) -> Tensor:
         """A user's array in float64, so that a far origin can be subtracted without loss."""
         if not isinstance(positions, Tensor):
-            array = np.ma.array(positions, dtype=np.float64).filled(np.nan)
-            positions = torch.from_numpy(array.copy())
+            if type(positions) is not np.ndarray:  # It may be masked, or a list of such.
+                positions = np.ma.array(positions, dtype=np.float64).filled(np.nan)
+            positions = torch.from_numpy(np.array(positions, np.float64, order="C"))
         return positions.to(self.law.unbounded.device, torch.float64)
 
     def _exact(self, name: str, positions: Positions, *shape: str | int) -> Tensor:
@@ -90,6 +91,8 @@ class Forecaster(nn.Module):
     def _observed_part(self, history: Tensor) -> Tensor:
         """The last `observed` of [agents, steps, dimensions]; missing ones count as unseen."""
         missing = self.timing.observed - history.shape[1]
+        if not missing:
+            return history
         return nn.functional.pad(history, (0, 0, missing, 0), value=torch.nan)
 
     def _times(self, times: Times | None) -> list[float]:

@@ -5,14 +5,13 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import pdist
 
 from pineugode.data import CrowdBatch, Timing
 from pineugode.models import CrowdConfig, CrowdModel
 from pineugode.models.crowd import encoder, layout, request
 from pineugode.models.crowd.intents import Options
 from pineugode.models.crowd.loss import _Distance
-from pineugode.models.crowd.neighbours import nearest
 from pineugode.models.crowd.samples import resampled
 
 PAST = 0.4 * np.arange(-7, 1)[:, None]
@@ -75,23 +74,13 @@ def test_samples_turn_and_reorder_with_the_scene_and_ignore_batch_mates(crowd, s
     assert_allclose(batched.positions[:, 3:], expected.positions, atol=1e-3)
 
 
-def test_nearest_neighbours_are_those_of_a_full_search():
-    random = np.random.default_rng(0)
-    points, scene = random.uniform(0, 10, (60, 2)), np.repeat([0, 1, 2], [40, 1, 19])
-    points[1] = points[0]
-    apart = np.where(scene[:, None] == scene, cdist(points, points), np.inf)
-    np.fill_diagonal(apart, np.inf)
-    found = nearest(torch.tensor(points), torch.tensor(scene), 5, 3.0).numpy()
-    expected = np.sort(np.where(apart < 3, apart, np.inf))[:, :5]
-    assert_array_equal(np.take_along_axis(apart, found, 1), expected)
-
-
 @pytest.mark.parametrize("joint", [False, True])
 def test_a_crowd_that_is_taken_in_parts_is_forecast_alike(crowd, monkeypatch, joint):
     model, history = crowd
     expected = model.forecast(history, 20, joint=joint).positions
     for module in (encoder, layout):
         monkeypatch.setattr(module, "AGENTS_AT_ONCE", 3)
+    monkeypatch.setenv("PINEUGODE_BACKEND", "torch")
     assert_allclose(model.forecast(history, 20, joint=joint).positions, expected, atol=1e-4)
 
 

@@ -38,7 +38,13 @@ def test_a_lone_leader_has_nobody_to_forecast(platoon):
 def test_both_models_run_fused(crowd, platoon):
     routes = ops.explain(crowd[0].forecast, crowd[1])
     routes += ops.explain(platoon[0].forecast, platoon[1], leader=platoon[2])
-    assert [route.backend for route in routes] == ["cpu" if ops.instruction_sets() else "torch"] * 2
+    assert [x.op for x in routes] == [
+        "nearest",
+        "crowd_encoder",
+        "steered_rollout",
+        "driver_rollout",
+    ]
+    assert {route.backend for route in routes} == {"cpu" if ops.instruction_sets() else "torch"}
 
 
 def test_a_far_origin_only_shifts_a_forecast(crowd, platoon):

@@ -9,8 +9,10 @@ from torch.nn.functional import silu
 from pineugode.data import CrowdBatch, Timing
 from pineugode.data.history import filled, is_seen, last_velocity
 from pineugode.models.crowd.config import CrowdConfig
+from pineugode.models.crowd.fused_encoder import Encoded, Weights, can_run, encode
 from pineugode.models.crowd.layout import AGENTS_AT_ONCE, into_frame, length, linear
 from pineugode.models.crowd.neighbours import nearest
+from pineugode.ops._checks import expect_shape
 from pineugode.ops._fallback.scenes import scene_of_each
 
 # A shorter displacement, in m, may be a tracker's jitter and says little about the heading.
@@ -73,12 +75,43 @@ class Encoder(nn.Module):
         self.social = nn.Linear(pair_width, width)
         self.blocks = nn.ModuleList(Block(width) for _ in range(config.blocks))
         self.norm = nn.LayerNorm(width)
+        self._shapes = self._weights().shapes()
 
     def forward(self, batch: CrowdBatch, dropout: float = 0.0) -> Code:
-        in_metres = filled(batch.history)
-        history = in_metres / self.scale
-        seen = is_seen(batch.history).T.to(history)
-        heading, scene = heading_of(history), scene_of_each(batch.sizes, history.device)
+        expect_shape("history", batch.history, (sum(batch.sizes), self.timing.observed, 2))
+        seen = is_seen(batch.history)
+        in_metres = batch.history if seen.all() else filled(batch.history)
+        history, scene = self._in_unit(in_metres), scene_of_each(batch.sizes, seen.device)
+        others = nearest(history[:, -1], batch.sizes, self.neighbours + 1, REACH)
+        is_plain = not (dropout or torch.is_grad_enabled())
+        if is_plain and can_run(history, weights := self._weights(), self._shapes):
+            settings = [self.timing.dt, self.timing.speed_steps, HEADING_DISTANCE]
+            own = encode(weights, history, seen, others, settings, REACH)
+        else:
+            own = self._encode(history, seen.T.to(history), others.T.contiguous(), dropout)
+        if self.scale != 1:
+            own = own._replace(velocity=self.scale * own.velocity, pace=self.scale * own.pace)
+        return Code(
+            position=in_metres[:, -1],
+            is_whole=seen.all(1),
+            scene=scene,
+            neighbours=others.T[:-1],
+            **own._asdict(),
+        )
+
+    def _in_unit(self, positions: Tensor) -> Tensor:
+        return positions if self.scale == 1 else positions / self.scale
+
+    def _weights(self) -> Weights:
+        pasts = [self.own, self.ends, *self.own_block.children()]
+        attention = [self.pair, self.gates, self.values, self.social, self.norm]
+        attention += [layer for block in self.blocks for layer in block.children()]
+        return Weights(
+            *([x for y in own for x in (y.weight, y.bias)] for own in (pasts, attention))
+        )
+
+    def _encode(self, history: Tensor, seen: Tensor, others: Tensor, dropout: float) -> Encoded:
+        heading = heading_of(history)
         track, last = history.permute(1, 2, 0).contiguous(), last_velocity(history, self.timing).T
         world_velocities = track.diff(dim=0) / self.timing.dt
         inputs, pace, roughness = _own_features(into_frame(world_velocities, heading), seen)
@@ -86,9 +119,8 @@ class Encoder(nn.Module):
         receivers, senders = zip(*(self.ends(x).chunk(2, 1) for x in own), strict=True)
         sender = torch.cat(senders)
 
-        others = nearest(history[:, -1], scene, self.neighbours + 1, REACH).T.contiguous()
-        fade, others, share_seen = _fade(track[-1:], others), others[:-1], seen.mean(0)
-        turn, quality = last - world_velocities[-3:][0], torch.stack([roughness, share_seen])
+        fade, others = _fade(track[-1:], others), others[:-1]
+        turn, quality = last - world_velocities[-3:][0], torch.stack([roughness, seen.mean(0)])
         motion = torch.stack([track[-1], track[0], last, world_velocities.mean(0), turn, quality])
         outputs, affinities = [], []
         for part, (features, receiver) in enumerate(zip(own, receivers, strict=True)):
@@ -102,18 +134,9 @@ class Encoder(nn.Module):
                 features = block(features, dropout)
             outputs.append(self.norm(features))
             affinities.append(affinity)
-        return Code(
-            torch.cat(outputs),
-            in_metres[:, -1],
-            heading,
-            self.scale * into_frame(last[None], heading)[0],
-            self.scale * pace,
-            share_seen == 1,
-            (track != track[-1]).any((0, 1)),
-            scene,
-            others,
-            torch.cat(affinities, 1),
-        )
+        velocity, has_moved = into_frame(last[None], heading)[0], (track != track[-1]).any((0, 1))
+        features, affinity = torch.cat(outputs), torch.cat(affinities, 1)
+        return Encoded(features, heading, velocity, pace, has_moved, affinity)
 
     def _attend(
         self, pairs: Tensor, receiver: Tensor, senders: Tensor, fade: Tensor

@@ -34,6 +34,8 @@ def futures(
     Past the horizon, each world becomes its own history, and goes on by its best `guess`.
     """
     (count, agents, horizon, _), observed = worlds.guides.shape, batch.history.shape[1]
+    if not plans and steps == horizon and count * agents <= _AGENTS_AT_ONCE:
+        return dynamics(code, worlds, batch.sizes, walls)[None]
     runs = torch.arange(count * (len(plans.velocities) if plans else 1), device=code.pace.device)
 
     def roll_out(run: Tensor) -> Tensor:

@@ -1,12 +1,13 @@
 """The crowd model, and the way from a user's scene to its forecast."""
 
+import math
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
 from pineugode.data import CrowdBatch, Timing
-from pineugode.data.history import filled, is_seen
+from pineugode.data.history import is_seen
 from pineugode.models.crowd import request
 from pineugode.models.crowd.config import CrowdConfig
 from pineugode.models.crowd.dynamics import Dynamics, Role, Worlds
@@ -83,8 +84,8 @@ class CrowdModel(Forecaster):
         request.check(samples, coverage, len(exact), candidates or 1, len(wanted), steps)
 
         def predict() -> Forecast:
-            past = exact[known]
-            origin = filled(past)[:, -1].mean(0).nan_to_num()
+            past = exact if known.all() else exact[known]
+            origin = past.detach().nanmean((0, 1)).nan_to_num()
             batch = CrowdBatch(self._local(past, origin), [len(past)])
             code, worlds, chances = self._worlds(batch, samples, joint)
             worlds = _with_strangers_still(worlds, code, batch)
@@ -140,11 +141,12 @@ class CrowdModel(Forecaster):
     def _ellipses(self, code: Code, spread: Tensor, coverage: float) -> Tensor:
         """`Region.shape`, from the quantile of a bivariate Student t."""
         tail = self.intents.tail
-        along, across = (tail * ((1 - coverage) ** (-2 / tail) - 1) * spread * spread).unbind(1)
+        quantile = tail * (-2 * math.log1p(-coverage) / tail).expm1()
         cos, sin = code.heading.cos(), code.heading.sin()
-        xx, yy = cos * cos * along + sin * sin * across, sin * sin * along + cos * cos * across
-        xy = cos * sin * (along - across)
-        return torch.stack([xx.T, xy.T, xy.T, yy.T], 2).unflatten(2, (2, 2))
+        axes = torch.stack([cos, sin, -sin, cos]).view(2, 2, 1, 1, len(cos))
+        along, across = (axes * axes.transpose(1, 2) * quantile).unbind()
+        first, second = (spread * spread).unbind(1)
+        return (along * first).addcmul(across, second).permute(3, 2, 0, 1)
 
 
 def _with_strangers_still(worlds: Worlds, code: Code, batch: CrowdBatch) -> Worlds:
@@ -158,10 +160,9 @@ def _with_strangers_still(worlds: Worlds, code: Code, batch: CrowdBatch) -> Worl
 
 def _for_all(array: Tensor, axis: int, known: Tensor, candidates: int | None) -> Tensor:
     """NaN for the agents that are not `known`, along `axis`; a first axis only for `candidates`."""
+    if not candidates and array.shape[axis] == len(known):
+        return array[0].clone(memory_format=torch.contiguous_format)
     sizes = [candidates or 1, *array.shape[1:axis], len(known), *array.shape[axis + 1 :]]
-    if array.shape[axis] == len(known):
-        whole = array.expand(sizes).clone(memory_format=torch.contiguous_format)
-    else:
-        whole = array.new_full(sizes, torch.nan)
-        whole.movedim(axis, 0)[known] = array.movedim(axis, 0)
+    whole = array.new_full(sizes, torch.nan)
+    whole.movedim(axis, 0)[known] = array.movedim(axis, 0)
     return whole if candidates else whole[0]

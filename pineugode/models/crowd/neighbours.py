@@ -4,15 +4,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_AGENTS_PER_THREAD = 4096
+from pineugode.ops._direct import fill, runs_directly
+from pineugode.ops._fallback.scenes import scene_of_each
+
+MOST_FOR_ALL_PAIRS = 1024  # agents in a scene; beyond, a tree is quicker
+_TILE_AGENTS, _AGENTS_PER_THREAD = 128, 1024
 
 
-def nearest(position: Tensor, scene: Tensor, count: int, reach: float) -> Tensor:
+def nearest(position: Tensor, sizes: list[int], count: int, reach: float) -> Tensor:
     """[agents, count]: others of the same scene, nearest first, then the agent itself as filler."""
-    from scipy.spatial import KDTree  # Here, so that loading a model does not wait for it.
+    is_large = max(sizes, default=0) > MOST_FOR_ALL_PAIRS
+    position = position.detach().contiguous()
+    if is_large or not runs_directly("nearest", position, None):
+        return _by_tree(position, sizes, count, reach)
+    found = position.new_empty((len(position), count), dtype=torch.long)
+    return fill(found, "nearest", [position], [count, reach], sizes, _TILE_AGENTS)
+
+
+def _by_tree(position: Tensor, sizes: list[int], count: int, reach: float) -> Tensor:
+    from scipy.spatial import KDTree  # Slow to import, and most scenes are small.
 
     # Scenes lie on floors that are out of each other's reach.
-    points = np.column_stack([position.numpy(force=True), 2 * reach * scene.numpy(force=True)])
+    floor = 2 * reach * scene_of_each(sizes, torch.device("cpu")).numpy()
+    points = np.column_stack([position.numpy(force=True), floor])
     # A balanced tree recurses without end if the process flushes denormal numbers.
     tree = KDTree(points, balanced_tree=False)
     workers = min(torch.get_num_threads(), 1 + len(points) // _AGENTS_PER_THREAD)
