@@ -1,6 +1,7 @@
 """The pineugode command."""
 
 import json
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -13,14 +14,24 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from pineugode.cli.commands import COMMANDS  # Here, so that --help does not wait for torch.
 
-    run, describe = COMMANDS[name]
+    (run, describe), is_silent = COMMANDS[name], False
+    if name in ("train", "discover"):
+        from pineugode import training
+        from pineugode.training.ranks import launched
+
+        # Under torchrun, the other processes only train: the first draws and prints.
+        if is_silent := not launched().is_writer:
+            run = getattr(training, name)
     try:
         result = run(**options)
     except (ValueError, OSError, FloatingPointError) as error:
         print(f"pineugode {name}: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print(f"pineugode {name}: interrupted", file=sys.stderr)
-        return 130
-    print(json.dumps(result, indent=1) if as_json else describe(result))
+    except KeyboardInterrupt as stop:
+        if not is_silent:
+            notes = getattr(stop, "__notes__", [])
+            print(f"pineugode {name}: interrupted", *notes, sep=". ", file=sys.stderr)
+        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+    if not is_silent:
+        print(json.dumps(result, indent=1) if as_json else describe(result))
     return 0

@@ -18,6 +18,7 @@ EXAMPLES = """examples:
   pineugode data fetch eth-ucy
   pineugode train eth-ucy/zara1 --out runs/zara1
   pineugode train sdd --model socialmoif --protocol 8+8 --out runs/moif
+  torchrun --nproc-per-node 2 -m pineugode train nba --out runs/nba
   pineugode evaluate runs/zara1
   pineugode evaluate my_module:forecast --dataset eth-ucy/zara1 --protocol 8+8
   pineugode calibrate trajectories.csv --sumo drivers.add.xml
@@ -83,7 +84,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     train = command("train", "train a model, and search for its law along the way")
     _add_dataset(train)
-    _add_output(train, "RUN", "the folder for the model and its record")
+    _add_output(train, "RUN", "the folder for the model; an interrupted run in it goes on")
     train.add_argument("--model", choices=MODELS, metavar="NAME", help=MODEL_HELP)
     train.add_argument(
         "--from", dest="start_from", metavar="MODEL", help="fine-tune crowd, platoon or a run"
@@ -171,6 +172,9 @@ def _add_search(command: argparse.ArgumentParser) -> None:
         help="any setting or option of the model, such as batch=16 or higher_order=false",
     )
     command.add_argument("--device", help="for training, such as cuda (default: cpu)")
+    command.add_argument(
+        "--tensorboard", action="store_true", help="log the curves to RUN/tensorboard"
+    )
     add = command.add_argument_group("the search for a law").add_argument
     add("--engine", choices=ENGINES, help=ENGINE_HELP)
     add("--form", choices=FORMS, help="IDM or social force + a term; free; both compete (default)")

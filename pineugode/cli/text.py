@@ -7,11 +7,10 @@ from pineugode.cli.scores_text import aligned, of_scores, of_validation
 
 
 def of_training(record: dict[str, Any]) -> str:
-    steps, skipped = record["settings"]["steps"], record["skipped_steps"]
+    steps = record["settings"]["steps"]
     lines = [
         f"Trained on {record['dataset']} in {record['seconds']:.0f} s, on the {record['backend']} "
         f"back end, and kept step {record['best']['step']} of {steps}.",
-        *([f"{skipped} steps had no finite gradient and were skipped."] if skipped else []),
         "",
         of_validation({record["model"]: record["validation"]}),
         *(["", _law(law, {"learnt": law["constants"]})] if (law := record["law"]) else []),

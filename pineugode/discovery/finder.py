@@ -12,7 +12,7 @@ from pineugode.discovery import library
 from pineugode.discovery.engines import Engine
 from pineugode.discovery.evidence import evidence_of
 from pineugode.discovery.options import SearchOptions
-from pineugode.discovery.proposals import proposals
+from pineugode.discovery.proposals import Fronts, fronts_of, proposals
 from pineugode.discovery.search import Search
 from pineugode.discovery.selection import Finalist, Judge, chosen, safest
 from pineugode.physics import SocialForce
@@ -48,21 +48,22 @@ class Finder:
         self._pliable: Fit | None = None
         self._is_settled = False
 
-    def search(
+    def fronts(
         self,
-        engine: Engine | None,
+        engine: Engine,
         points: Tensor,
         target: Tensor,
         seed: int,
         progress: Callable[[str], None],
-    ) -> None:
-        """Search once, with the engine's formulas for a network's `target` at `points`.
+    ) -> Fronts:
+        """The engine's formulas for a network's `target` at `points`. Nothing changes."""
+        network = (self.judge.training.VARIABLES, points, target, self._physics[0])
+        return fronts_of(engine, *network, self.options, seed, progress)
 
-        If the engine raises SearchFailed, nothing has changed.
-        """
+    def search(self, fronts: Fronts, origin: str, progress: Callable[[str], None]) -> None:
+        """Search once. Nothing here is random, so the same fronts lead to the same state."""
         options, variables = self.options, self.judge.training.VARIABLES
-        network = (variables, points, target, self._physics[0])
-        found = proposals(engine, *network, options, seed, progress) if engine else []
+        found = proposals(fronts, origin, variables, self._physics[0])
         search = self._current_search()
         search.consider(found)
         search.improve(max(1, round(_EXPANSIONS[len(variables)] * options.effort)), progress)

@@ -14,8 +14,10 @@ from pineugode.formulas.reading import read
 
 _TERM_SIZE, _FREE_SIZE = 12, 22
 
+Fronts = dict[str, list[str]]
 
-def proposals(
+
+def fronts_of(
     engine: Engine,
     variables: tuple[Symbol, ...],
     points: Tensor,
@@ -24,26 +26,34 @@ def proposals(
     options: SearchOptions,
     seed: int,
     progress: Callable[[str], None],
-) -> list[Candidate]:
-    """Terms for what `physics` leaves of the target, and free forms for all of it."""
+) -> Fronts:
+    """Under "term", formulas for what `physics` leaves of the target; under "free", for it all."""
     if len(target) < 2:
-        return []
-    names, found = tuple(map(str, variables)), []
+        return {}
+    names, fronts = tuple(map(str, variables)), {}
     leftover = target - values_at(points, variables, *physics.parts)
-    tasks = {"term": (physics, leftover, _TERM_SIZE), "free": (None, target, _FREE_SIZE)}
-    for form, (base, values, size) in tasks.items():
+    tasks = {"term": (leftover, _TERM_SIZE), "free": (target, _FREE_SIZE)}
+    for form, (values, size) in tasks.items():
         if options.form not in (form, "both"):
             continue
         settings = (options.operators, size, seed, options.effort, options.timeout)
         problem = Problem(points.numpy(), values.numpy(), names, *settings)
-        for text in engine.search(problem, lambda share: progress(f"{engine.name} {share:.0%}")):
+        fronts[form] = engine.search(problem, lambda share: progress(f"{engine.name} {share:.0%}"))
+    return fronts
+
+
+def proposals(
+    fronts: Fronts, origin: str, variables: tuple[Symbol, ...], physics: Candidate
+) -> list[Candidate]:
+    found = []
+    for form, texts in fronts.items():
+        for text in texts:
             try:
-                term = tidy(read(text, names))
+                term = tidy(read(text, tuple(map(str, variables))))
             except ValueError:  # such as a constant that overflows
                 continue
+            is_term = form == "term"
             found.append(
-                replace(base, term=term, origin=engine.name)
-                if base
-                else Candidate(term, engine.name)
+                replace(physics, term=term, origin=origin) if is_term else Candidate(term, origin)
             )
     return found

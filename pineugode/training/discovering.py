@@ -5,11 +5,11 @@ from typing import Any
 
 from pineugode.calibration.report import FORMAT
 from pineugode.data import Reading, open_dataset
-from pineugode.discovery.report import forecaster_of
-from pineugode.models import storage
+from pineugode.models import disk
 from pineugode.names import LAW_FILE
 from pineugode.training.forms import SMALL_CROWD, form_of
-from pineugode.training.runs import trained
+from pineugode.training.law_states import law_from
+from pineugode.training.runs import keeper_of, trained
 
 # The network only has to show the engine a shape, which rescaled gaps and speeds would blur.
 # Without its encoder, the platoon network is a law of gap, speed and closing speed itself.
@@ -17,6 +17,10 @@ _NETWORKS: dict[str, dict[str, Any]] = {
     "platoon": {"encoder": False, "steps": 900, "augment": False, "learning_rate": 5e-3},
     "crowd": {**SMALL_CROWD, "steps": 450, "batch": 16, "augment": False},
 }
+_OF_THE_RUN = (
+    *("dataset", "files", "reading", "engine", "searches"),
+    *("settings", "versions", "notes", "seconds"),
+)
 
 
 def discover(
@@ -25,6 +29,7 @@ def discover(
     *,
     data: str | Path | None = None,
     overwrite: bool = False,
+    tensorboard: bool = False,
     progress: bool = True,
     **settings: Any,
 ) -> dict[str, Any]:
@@ -32,9 +37,11 @@ def discover(
 
     Args:
         dataset: A name such as "ngsim-i80", or a file or folder of tracks.
-        out: A folder for law.json, and for a run that `evaluate` and `simulate` take.
+        out: A folder for law.json, and for a run that `evaluate` and `simulate` take. With
+            one, the same call goes on after an interruption.
         data: The folder with the named recordings; by default PINEUGODE_DATA.
-        overwrite: Replace a run that is already in `out`.
+        overwrite: Replace a run that is already in `out`, or a checkpoint of another run.
+        tensorboard: Log the curves to `out`/tensorboard.
         progress: Show a progress bar on standard error.
         **settings: Any fields of `SearchOptions` or `Settings`, such as ``form="free"``; and the
             options of `read_tracks`.
@@ -43,34 +50,23 @@ def discover(
         The report that docs/discovery.md describes. Its "formula" is the whole acceleration.
     """
     source = open_dataset(dataset, data, reading=Reading.taken_from(settings))
-    folder = Path(out) if out else None
     if settings.get("searches") == 0:
         raise ValueError("finding a law takes at least one search")
     form = form_of(source, **_NETWORKS[source.kind] | settings)
-    run = trained(source, form, out=folder, overwrite=overwrite, progress=progress)
-    record = run.record
-    if not record["found_law"]:
-        raise ValueError(f"no search came to an end: {record['searches'][-1]['failure']}")
-    # Its constants are those of the recordings, not those that suit the network.
-    run.model.law = forecaster_of(run.loop.finder, source.timing)
-    record["law"] = run.model.law.summary()
-    shared = (
-        "dataset",
-        "files",
-        "reading",
-        "engine",
-        "searches",
-        "settings",
-        "versions",
-        "notes",
-        "seconds",
-    )
-    report = {
-        "format": FORMAT,
-        "kind": source.kind,
-        **record["found_law"],
-        **{key: record[key] for key in shared},
-    }
-    if folder:
-        storage.write_together(folder, {**run.files(), LAW_FILE: storage.as_json(report)})
+    with keeper_of(form, out, overwrite, tensorboard) as keeper:
+        run = trained(source, form, keeper, progress)
+        record, found = run.record, keeper.ranks.by_writer(lambda: run.loop.found)
+        if not found:
+            keeper.give_up()
+            raise ValueError(f"no search came to an end: {record['searches'][-1]['failure']}")
+        # Its constants are those of the recordings, not those that suit the network.
+        run.model.law = law_from(found["law"], run.model)
+        record["law"] = run.model.law.summary()
+        report = {
+            "format": FORMAT,
+            "kind": source.kind,
+            **record["found_law"],
+            **{key: record[key] for key in _OF_THE_RUN},
+        }
+        keeper.finish(lambda: {**run.files(), LAW_FILE: disk.as_json(report)})
     return report

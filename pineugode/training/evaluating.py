@@ -9,7 +9,7 @@ from pineugode.data import Dataset, Reading, open_dataset
 from pineugode.evaluation import compare
 from pineugode.evaluation.scoring import MISS_DISTANCE
 from pineugode.models import Forecaster, storage
-from pineugode.training.runs import FORMAT, RECORD
+from pineugode.training.records import record_and_hash
 
 
 def evaluate(
@@ -53,13 +53,10 @@ def evaluation(
     **options: Any,
 ) -> tuple[dict[str, Any], Any, Dataset]:
     """The report, with the model and the data set that were opened for it."""
-    record, weights, reading = {}, None, Reading.taken_from(options).given
+    record: dict[str, Any] = {}
+    weights, reading = None, Reading.taken_from(options).given
     if isinstance(model, str | os.PathLike):
-        run = storage.folder_of(model)
-        model = storage.load(run)
-        weights = storage.read_json(run / storage.DESCRIPTION, storage.FORMAT)["weights_sha256"]
-        if (run / RECORD).exists():
-            record = storage.read_json(run / RECORD, FORMAT)
+        (record, weights), model = record_and_hash(model), storage.load(model)
     elif not callable(model):
         raise TypeError(f"model must be a name, a folder or a callable, not {type(model).__name__}")
     if dataset is None:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, get_args, get_origin
@@ -52,6 +53,7 @@ class Form(NamedTuple):
     settings: Settings
     search: SearchOptions
     start: Model | None = None
+    lineage: Sequence[dict[str, Any]] = ()  # of `start`
 
     def new_model(self, source: Dataset) -> Model:
         if self.start is None:

@@ -35,30 +35,33 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
         for stack in self._stacks:
-            stack.step(group["lr"], group["weight_decay"])
+            # Under one of the stack's matrices, where `state_dict` finds it.
+            state = self.state[stack.matrices[0]]
+            if not state:
+                state["mean"] = torch.zeros_like(stack.work)
+            stack.step(state["mean"], group["lr"], group["weight_decay"])
 
 
 class _Stack:
     """Matrices that are orthogonalised at once. Rows and columns of zeros change nothing."""
 
     def __init__(self, matrices: list[Tensor], shape: tuple[int, int]) -> None:
-        self._matrices = matrices
-        self._work = matrices[0].new_zeros(len(matrices), *shape)
-        self._mean = torch.zeros_like(self._work)
-        self._sizes = self._work.new_tensor([[[0.2 * max(m.shape) ** 0.5]] for m in matrices])
+        self.matrices = matrices
+        self.work = matrices[0].new_zeros(len(matrices), *shape)
+        self._sizes = self.work.new_tensor([[[0.2 * max(m.shape) ** 0.5]] for m in matrices])
         self._slots = [
             (slot.T if len(m) > m.shape[1] else slot)[: len(m), : m.shape[1]]
-            for slot, m in zip(self._work, matrices, strict=True)
+            for slot, m in zip(self.work, matrices, strict=True)
         ]
 
-    def step(self, rate: float, decay: float) -> None:
-        work, gradients = self._work, [matrix.grad for matrix in self._matrices]
+    def step(self, mean: Tensor, rate: float, decay: float) -> None:
+        work, gradients = self.work, [matrix.grad for matrix in self.matrices]
         torch._foreach_copy_(self._slots, gradients)  # type: ignore[arg-type]
-        work.lerp_(self._mean.lerp_(work, 1 - _MOMENTUM), _MOMENTUM)
+        work.lerp_(mean.lerp_(work, 1 - _MOMENTUM), _MOMENTUM)
         work /= torch.linalg.vector_norm(work, dim=(1, 2), keepdim=True).clamp(min=1e-7)
         torch.mul(_orthogonalised(work), self._sizes, out=work)
-        torch._foreach_mul_(self._matrices, 1 - rate * decay)
-        torch._foreach_sub_(self._matrices, self._slots, alpha=rate)
+        torch._foreach_mul_(self.matrices, 1 - rate * decay)
+        torch._foreach_sub_(self.matrices, self._slots, alpha=rate)
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

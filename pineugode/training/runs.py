@@ -1,8 +1,6 @@
 """A run: a folder with a trained model, and a run.json that says how it came about."""
 
 import importlib.metadata
-import tempfile
-import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,16 +9,18 @@ import numpy as np
 import torch
 
 from pineugode import ops
-from pineugode.data import Dataset, Reading, open_dataset
+from pineugode.data import Dataset, Reading, Windows, open_dataset
 from pineugode.evaluation import score
-from pineugode.models import storage
-from pineugode.names import LAW_FILE, LAW_PICTURE, MODELS, PRESETS
+from pineugode.models import disk, storage
+from pineugode.names import MODELS, PRESETS
+from pineugode.training.folder import claim as claim
 from pineugode.training.forms import Form, form_of, tuning_form
+from pineugode.training.identity import identity_of
+from pineugode.training.keeper import Keeper
 from pineugode.training.law_loop import LawLoop
-from pineugode.training.trainer import fit
-
-FORMAT = 1
-RECORD = "run.json"
+from pineugode.training.ranks import joined
+from pineugode.training.records import FORMAT, RECORD, lineage_of
+from pineugode.training.trainer import Outcome, fit
 
 
 class Run(NamedTuple):
@@ -29,7 +29,7 @@ class Run(NamedTuple):
     loop: LawLoop
 
     def files(self) -> dict[str, bytes]:
-        return {**storage.files_of(self.model), RECORD: storage.as_json(self.record)}
+        return {**storage.files_of(self.model), RECORD: disk.as_json(self.record)}
 
 
 def train(
@@ -42,10 +42,14 @@ def train(
     data: str | Path | None = None,
     protocol: str | None = None,
     overwrite: bool = False,
+    tensorboard: bool = False,
     progress: bool = True,
     **settings: Any,
 ) -> dict[str, Any]:
     """Train a model and find its law, save the run, and return its record. No test data is scored.
+
+    If it is interrupted, the same call goes on from the checkpoint in `out`. Under torchrun, all
+    processes train together, and all return the record.
 
     Args:
         dataset: A name such as "eth-ucy/zara1" or "ngsim-i80", or a file or folder of tracks.
@@ -55,7 +59,8 @@ def train(
         preset: "paper" takes the model's published sizes and learning rate, and a full budget.
         data: The folder with the recordings; by default PINEUGODE_DATA.
         protocol: For a crowd, how its windows are cut, such as "8+8".
-        overwrite: Replace a run that is already in `out`.
+        overwrite: Replace a run that is already in `out`, or a checkpoint of another run.
+        tensorboard: Log the curves to `out`/tensorboard.
         progress: Show a progress bar on standard error.
         **settings: Any fields of `Settings`, of `SearchOptions` or of the model's config, such as
             ``steps=500`` or ``physics=False``; and the options of `read_tracks`.
@@ -65,89 +70,79 @@ def train(
     source = open_dataset(dataset, data, protocol=protocol, reading=reading, timing=timing)
     if start and (model or preset != PRESETS[0]):
         raise ValueError("a model to start from has its own kind and sizes; drop model and preset")
-    if start:
-        form = tuning_form(source, start, **settings)
+    if start and start_from:
+        form = tuning_form(source, start, **settings)._replace(lineage=lineage_of(start_from))
     else:
         form = form_of(source, model or MODELS[0], preset, **settings)
-    earlier = _training_of(start_from) if start_from else []
-    run = trained(source, form, out=Path(out), overwrite=overwrite, progress=progress)
-    run.record["started_from"] = earlier
-    storage.write_together(Path(out), run.files())
-    for name in (LAW_FILE, LAW_PICTURE):  # of a run that this one replaces
-        (Path(out) / name).unlink(missing_ok=True)
+    with keeper_of(form, out, overwrite, tensorboard) as keeper:
+        run = trained(source, form, keeper, progress)
+        keeper.finish(run.files)
     return run.record
 
 
-def _training_of(model: str | Path) -> list[dict[str, Any]]:
-    """What a model has been trained on, latest first, so that `evaluate` knows what is not new."""
-    folder = storage.folder_of(model)
-    record = storage.read_json(folder / RECORD, FORMAT) if (folder / RECORD).exists() else {}
-    digest = storage.read_json(folder / storage.DESCRIPTION, storage.FORMAT)["weights_sha256"]
-    own: dict[str, Any] = {
-        key: record[key] for key in ("dataset", "files", "reading") if key in record
-    }
-    return [{"model": str(model), "weights_sha256": digest, **own}, *record.get("started_from", [])]
+def keeper_of(form: Form, out: str | Path | None, overwrite: bool, tensorboard: bool) -> Keeper:
+    settings = form.settings
+    try:
+        torch.zeros(0, device=settings.device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"torch cannot use the device {settings.device!r}: {error}") from error
+    ranks = joined(settings.device)
+    for name in ("batch", "collocation") if form.config.physics else ("batch",):
+        if (count := getattr(settings, name)) < ranks.size:
+            raise ValueError(
+                f"{ranks.size} processes need a window each, but {name} is {count}; raise it"
+            )
+    return Keeper(out, overwrite, tensorboard, ranks)
 
 
 def trained(
-    source: Dataset,
-    form: Form,
-    *,
-    out: Path | None = None,
-    overwrite: bool = False,
-    progress: bool = False,
+    source: Dataset, form: Form, keeper: Keeper | None = None, progress: bool = False
 ) -> Run:
-    """Nothing is written yet, but `out` is claimed before the work begins."""
-    started, options, chosen = time.perf_counter(), form.search, form.settings
-    _expect_device(chosen.device)
-    with LawLoop(source, options, chosen.seed) as loop, torch.random.fork_rng(devices=[]):
+    """Only checkpoints are written yet."""
+    keeper, settings = keeper or Keeper(), form.settings
+    gpus = [settings.device] if settings.device.startswith("cuda") else []
+    with LawLoop(source, form.search, settings.seed) as loop, torch.random.fork_rng(gpus):
+        engine = keeper.ranks.by_writer(loop.start)
         training, validation = source.windows("train"), source.windows("validation")
-        torch.default_generator.manual_seed(chosen.seed)
-        network = form.new_model(source)
-        if out:
-            claim(out, overwrite)
+        torch.default_generator.manual_seed(settings.seed)
+        model = form.new_model(source)
+        keeper.begin(identity_of(source, form), engine)
         outcome = fit(
-            network,
+            model,
             training,
             validation,
-            chosen,
+            settings,
             loop=loop,
+            keeper=keeper,
             progress=progress,
             is_trained=bool(form.start),
         )
-    routes = ops.explain(network, validation.batch(np.arange(1), chosen.device)[0])
-    record = {
-        "format": FORMAT,
+        run = Run(model, {"format": FORMAT, "processes": keeper.ranks.size}, loop)
+        run.record.update(
+            keeper.ranks.by_writer(lambda: _record_of(run, source, form, outcome, validation))
+        )
+    return run
+
+
+def _record_of(
+    run: Run, source: Dataset, form: Form, outcome: Outcome, validation: Windows
+) -> dict[str, Any]:
+    model, device = run.model, form.settings.device
+    routes = ops.explain(model, validation.batch(np.arange(1), device)[0])
+    return {
         "dataset": source.name,
         "protocol": source.protocol.name,
         "data_folder": str(source.folder) if source.is_recorded else None,
         "files": source.hashes("train"),
         "reading": source.reading.given,
         "model": form.name,
-        "settings": asdict(chosen) | asdict(options),
+        "started_from": list(form.lineage),
+        "settings": asdict(form.settings) | asdict(form.search),
         "backend": routes[0].backend if routes else "torch",
         "versions": {name: importlib.metadata.version(name) for name in ("pineugode", "torch")},
         **asdict(outcome),
-        "validation": score(network, validation, chosen.device),
-        "law": network.law.summary() if network.has_law else None,
-        **loop.record(),
-        "notes": [*source.notes, *loop.notes],
-        "seconds": round(time.perf_counter() - started, 1),
+        "validation": score(model, validation, device),
+        "law": model.law.summary() if model.has_law else None,
+        **run.loop.record(),
+        "notes": [*source.notes, *run.loop.notes, *outcome.notes()],
     }
-    return Run(network, record, loop)
-
-
-def claim(folder: Path, overwrite: bool) -> None:
-    """Fail now, and not after training, if a run cannot be saved in `folder`."""
-    names = (storage.DESCRIPTION, storage.WEIGHTS, RECORD, LAW_FILE, LAW_PICTURE)
-    if not overwrite and any((folder / name).exists() for name in names):
-        raise FileExistsError(f"{folder} already holds a run; choose another folder, or overwrite")
-    folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()
-
-
-def _expect_device(device: str) -> None:
-    try:
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"torch cannot use the device {device!r}: {error}") from error

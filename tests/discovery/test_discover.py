@@ -18,7 +18,6 @@ from pineugode.discovery.engines import Engine
 from pineugode.formulas.expressions import apart
 from pineugode.formulas.reading import read
 from pineugode.physics import IDM, CarLaw, PairLaw
-from pineugode.training import law_loop
 from tests.discovery.engine_setup import need
 from tests.stepping import IDM as IDM_CONSTANTS
 from tests.stepping import idm, write_crowds, write_platoons
@@ -197,7 +196,7 @@ def test_without_any_engine_the_library_searches_alone(other_law, monkeypatch):
     assert "without an engine" in report["notes"][-1]
     assert error_beyond(report["formula"], not_idm) < 0.03
     with pytest.raises(ValueError, match="pysr is not set up"):
-        law_loop.LawLoop(open_dataset(other_law), law_loop.SearchOptions(engine="pysr"), 0)
+        pineugode.discover(other_law, engine="pysr")
 
 
 @pytest.mark.parametrize(

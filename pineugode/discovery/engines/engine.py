@@ -13,14 +13,15 @@ import numpy as np
 from pineugode.discovery.engines import offline
 from pineugode.discovery.engines.problem import Problem, SearchFailed
 from pineugode.discovery.engines.process import Worker
+from pineugode.extras import install_line
 
 # Seconds. At its first start, PySR from PyPI downloads Julia and compiles its packages.
 START_ALLOWANCE = 1200.0
 
 _REMEDIES = {
-    "pysr": 'run `pip install ".[pysr]"`, or `make pysr` where Julia\'s servers are out of reach',
-    "operon": "run `pip install pyoperon`, which has wheels up to Python 3.14 on x86-64 "
-    "Linux and Apple silicon",
+    "pysr": f"{install_line('pysr')}, or `make pysr` where Julia's servers are out of reach",
+    "operon": f"{install_line('operon')}; it has wheels up to Python 3.14, on x86-64 Linux and "
+    "Apple silicon",
 }
 
 

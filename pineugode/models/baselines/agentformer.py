@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pineugode.data import Timing
+from pineugode.models import shares
 from pineugode.models.stepwise import FEATURES, StepConfig, StepModel, Truth, View
 from pineugode.models.stepwise.parts import Latent, head, mlp, time_codes
 
@@ -118,7 +119,9 @@ class AgentFormer(StepModel):
         changes = self._generate(view, code, latents)
         errors = view.horizon * truth.squared_distances(changes)
         closest = errors[1 + truth.closest(errors[1:]), torch.arange(len(view))]
-        divergence = truth.mean(posterior.divergence(prior)[:, None]).clamp(min=_LEAST_DIVERGENCE)
+        divergence = truth.mean(posterior.divergence(prior)[:, None])
+        is_free = shares.whole_mean(divergence) < _LEAST_DIVERGENCE
+        divergence = torch.where(is_free, _LEAST_DIVERGENCE, divergence)
         return truth.mean(errors[0] + closest) + divergence, changes[0]
 
     def _prior(self, code: Tensor) -> Latent:

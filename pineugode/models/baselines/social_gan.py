@@ -9,6 +9,7 @@ from torch.func import functional_call
 from torch.nn.functional import softplus
 
 from pineugode.data import Timing
+from pineugode.models import shares
 from pineugode.models.stepwise import FEATURES, StepConfig, StepModel, Truth, View
 from pineugode.models.stepwise.parts import head, mlp
 
@@ -80,7 +81,8 @@ class SocialGan(StepModel):
         return truth.mean(truth.distances(changes[0])) + self.config.adversarial * game, changes[0]
 
     def _noise(self, code: Tensor, samples: int) -> Tensor:
-        return torch.randn(samples, len(code), self.config.noise, device=code.device).to(code)
+        shape = samples, len(code), self.config.noise
+        return shares.noise(torch.randn, *shape, device=code.device, axis=1).to(code)
 
     def _pooled(self, view: View, hidden: Tensor, ends: Tensor) -> Tensor:
         pairs = self.pool(torch.cat([view.encounters(ends), view.of_neighbours(hidden, -2)], -1))

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from pineugode.data.history import is_seen
+from pineugode.models import shares
 from pineugode.models.crowd.dynamics import Dynamics, Role, Worlds
 from pineugode.models.crowd.encoder import Code
 from pineugode.models.crowd.intents import Doubt, Intents
@@ -50,14 +51,14 @@ class _Truth:
         self._steps = (seen / count.clamp(min=1))[:, None]
         self._last = (seen * (seen.cumsum(0) == count))[:, None]
         weight = count / len(seen) * torch.where(code.is_whole, 1, SHORT_WEIGHT)
-        self.weight = weight / weight.sum()
+        self.weight = weight / shares.normaliser(weight.sum())
         # [agents, scenes]
         self.members = (code.scene[:, None] == torch.arange(scenes, device=seen.device)).to(seen)
         in_scene = torch.where(self.is_whole & code.is_whole, 1, 0.05 * weight)
         total = in_scene @ self.members
         self.shares = self.members * in_scene[:, None] / total.clamp(min=1e-6)
         size = total.minimum(total.sqrt())
-        self.scene_weight = size / size.sum()
+        self.scene_weight = size / shares.normaliser(size.sum())
 
     def local(self, positions: Tensor) -> Tensor:
         """From [options, agents, horizon, 2] to [horizon, 2, options, agents]."""
@@ -114,8 +115,8 @@ def crowd_loss(
     worlds = Worlds.of(code, intents.velocities(taken), [Role.GUESS, Role.MODE, Role.JOINT])
     # Now and then a walker's true path is given, so that the field learns how others react to it.
     is_planned = torch.zeros_like(worlds.roles, dtype=torch.bool)
-    is_drawn = torch.rand(len(sizes), device=someone.device) < PLANNED_SCENES
-    is_planned[0, someone] = truth.is_whole[someone] & is_drawn
+    draw = shares.noise(torch.rand, len(sizes), device=someone.device, of="scenes")
+    is_planned[0, someone] = truth.is_whole[someone] & (draw < PLANNED_SCENES)
     plans = positions.diff(dim=1, prepend=code.position[:, None]).nan_to_num() / dt
     rolled = truth.local(dynamics(code, worlds.with_plan(is_planned, plans), sizes))
 
@@ -149,5 +150,6 @@ def _log_chance_of_closest(logits: Tensor, errors: Tensor) -> Tensor:
 
 
 def _one_of_each_scene(scene: Tensor, is_preferred: Tensor, sizes: list[int]) -> Tensor:
-    order = (4 * scene + 2 * is_preferred + torch.rand(len(scene), device=scene.device)).argsort()
+    draw = shares.noise(torch.rand, len(scene), device=scene.device)
+    order = (4 * scene + 2 * is_preferred + draw).argsort()
     return order[scene.new_tensor(sizes).cumsum(0) - 1]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from pineugode.models import shares
 from pineugode.models.stepwise.view import Truth, View
 
 
@@ -45,7 +46,8 @@ class Latent(NamedTuple):
         return Latent(mean, softplus(raw.contiguous()) + 1e-3)
 
     def draw(self, *samples: int) -> Tensor:
-        noise = torch.randn(*samples, *self.mean.shape, device=self.mean.device)
+        shape, device = (*samples, *self.mean.shape), self.mean.device
+        noise = shares.noise(torch.randn, *shape, device=device, axis=len(samples))
         return self.mean + self.deviation * noise.to(self.mean)
 
     def draws(self, samples: int | None) -> Tensor:

@@ -14,10 +14,10 @@ from torch.nn.functional import pad
 
 from pineugode.data import Batch, PlatoonBatch, Timing
 from pineugode.data.history import filled, is_seen, last_velocity
+from pineugode.models import shares
 from pineugode.models.crowd.encoder import heading_of
 from pineugode.models.crowd.loss import SHORT_WEIGHT
 from pineugode.models.crowd.neighbours import nearest
-from pineugode.ops._fallback.scenes import scene_of_each
 
 FEATURES = 5  # of an agent's step: its change, its displacement, and whether it was seen
 
@@ -65,8 +65,7 @@ class View:
         else:
             angle = heading_of(history)[:, None]
             self.heading = torch.complex(angle.cos(), angle.sin())
-            scene = scene_of_each(batch.sizes, history.device)
-            self.neighbours = nearest(history[:, -1], scene, neighbours, radius)
+            self.neighbours = nearest(history[:, -1], batch.sizes, neighbours, radius)
         self.is_near = self.neighbours != own[:, None]
 
     def __len__(self) -> int:
@@ -176,7 +175,7 @@ class Truth:
         weight = (
             known * (view.seen.amax(1) * torch.where(view.seen.all(1), 1, SHORT_WEIGHT))[:, None]
         )
-        self.weight = weight / weight.sum().clamp(min=1e-6)
+        self.weight = weight / shares.normaliser(weight.sum()).clamp(min=1e-6)
         self._unit = view.scales.change / view.scales.error
 
     def squared_distances(self, changes: Tensor) -> Tensor:
