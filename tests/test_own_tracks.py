@@ -143,6 +143,11 @@ def test_each_picture_has_coloured_lines(capsys, command):
     assert (np.ptp(inner, axis=2) > 40).sum() > 300
 
 
+def test_an_option_that_a_picture_would_ignore_is_refused(capsys):
+    assert main(["plot", "hall.csv", "--kind=tracks", "--at=5"]) == 1
+    assert "--at is only for --kind forecast" in capsys.readouterr().err
+
+
 def test_ids_and_scenes_stay_text_in_a_picture(capsys):
     table = pd.read_csv("hall.csv").assign(scene="$x$ --><script>")
     table["name"] = table["name"].replace({"$^0$": "--><script>", "$^1$": "a\x0bb"})

@@ -7,12 +7,15 @@ from typing import Any
 
 from pineugode.data import downloads
 from pineugode.data.folder import data_folder
+from pineugode.names import FETCHED
 
 
 def data(action: str, name: str | None = None, data: Path | None = None) -> dict[str, Any]:
     folder, offers = data_folder(data), downloads.catalogue()
-    if name is not None or action == "fetch":
-        offer = downloads.offer_named(name or "")
+    if action == "fetch" and name is None:
+        raise ValueError(f"say what to fetch: {', '.join(FETCHED)}")
+    if name is not None:
+        offer = downloads.offer_named(name)
         offers = {offer.name: offer}
     if action == "fetch":
         print(_wrapped(f"Terms of {offer.name}: {offer.terms}"), file=sys.stderr)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # `plots` must come first, as it says what to install.
 
 MAX_FRAMES = 500
 _OF_RUNS = ("training", "law")
+_OF_FORECASTS = {"model", "at", "samples", "frames", "joint"}
 
 
 def plot(
@@ -37,6 +38,8 @@ def plot(
     form, notes = out.suffix.lower()[1:], list[str]()
     if form not in ("png", "pdf", "svg", *["gif"] * (kind == "forecast")):
         raise ValueError(f"{out} must end in .png, .pdf or .svg, or for forecasts in .gif")
+    if kind != "forecast" and (idle := options.keys() & _OF_FORECASTS):
+        raise ValueError(f"--{min(idle)} is only for --kind forecast")
     outputs.claim(out, overwrite)
     if kind in _OF_RUNS:
         picture: Figure | bytes = _of_run(run, kind)

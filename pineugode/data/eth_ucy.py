@@ -35,7 +35,8 @@ def recordings_in(scene: str, split: str) -> list[str]:
     if (scene, split) == ("all", "test"):
         raise ValueError(
             "eth-ucy/all trains on all eight recordings, so it has no test split; use its "
-            "validation split, or train and test on a scene of its own, such as eth-ucy/zara1"
+            "validation split (--split validation), or train and test on a scene of its own, "
+            "such as eth-ucy/zara1"
         )
     return [name for name, r in RECORDINGS.items() if (r.test_scene == scene) == (split == "test")]
 
