@@ -12,7 +12,7 @@ class Larger(sympy.Function):
 
     @classmethod
     def eval(cls, left: Expr, right: Expr) -> Expr | None:
-        return max(left, right) if left.is_comparable and right.is_comparable else None
+        return max(left, right, key=float) if left.is_comparable and right.is_comparable else None
 
 
 class Smaller(sympy.Function):
@@ -20,7 +20,7 @@ class Smaller(sympy.Function):
 
     @classmethod
     def eval(cls, left: Expr, right: Expr) -> Expr | None:
-        return min(left, right) if left.is_comparable and right.is_comparable else None
+        return min(left, right, key=float) if left.is_comparable and right.is_comparable else None
 
 
 def rebuilt(expression: Expr, replacement: Callable[[Expr], Expr | None]) -> Expr:

@@ -2,8 +2,9 @@
 
 import itertools
 import keyword
-import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from numbers import Real
 
 import sympy
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from pineugode import ops
 from pineugode.formulas import expressions, reading
 from pineugode.formulas.compiling import compiled
+from pineugode.formulas.effort import limited_effort
 
 CAR_VARIABLES = ("s", "v", "dv")
 PAIR_VARIABLES = ("d", "dv")
@@ -30,6 +32,7 @@ class Formula(nn.Module):
             (d, dv).
     """
 
+    @limited_effort()
     def __init__(
         self,
         text: str,
@@ -53,6 +56,7 @@ class Formula(nn.Module):
         self._source = {"text": text, "constants": named, "variables": self.variables}
         self._initial = values
         self.program = compiled(self._template, tuple(map(Symbol, self.variables)), self._symbols)
+        reading.expect_finite(self._template, {Symbol(name): x for name, x in values.items()})
         # In shares of each starting value, so that one learning rate suits 30 and 0.000002.
         self.change = nn.Parameter(torch.zeros(len(values)))
 
@@ -90,8 +94,8 @@ class Formula(nn.Module):
         return expressions.in_plain_sympy(self.expression())
 
     def to_latex(self, digits: int = 4) -> str:
-        names = {Symbol("dv"): r"\Delta v"}
-        return sympy.latex(self.rounded(digits).to_sympy(), symbol_names=names)
+        short = expressions.in_plain_sympy(expressions.rounded(self.expression(), digits))
+        return sympy.latex(short, symbol_names={Symbol("dv"): r"\Delta v"})
 
     def to_python(self) -> str:
         """The source of a function `law` of plain numbers, which needs only `math`."""
@@ -116,12 +120,14 @@ class Formula(nn.Module):
 
 
 def _check_names(variables: Sequence[str], constants: Mapping[str, float], used: set[str]) -> None:
-    names = [*variables, *constants]
-    for name in names:
-        if not name.isidentifier() or keyword.iskeyword(name) or names.count(name) > 1:
+    for name, count in Counter([*variables, *constants]).items():
+        if not name.isidentifier() or keyword.iskeyword(name) or count > 1:
             raise ValueError(f"{name!r} must be a name, and of only one variable or constant")
+    # In the exports, these would stand for something else.
+    if taken := {*variables} & {"math", "pi", "E", *reading.FUNCTIONS}:
+        raise ValueError(f"a variable cannot be called {min(taken)}; choose another name")
     for name, value in constants.items():
         if name not in used:
             raise ValueError(f"the formula has no constant {name!r}")
-        if not math.isfinite(value):
-            raise ValueError(f"the constant {name} must be finite, not {value}")
+        if not (isinstance(value, Real) and abs(value) < reading.LARGEST):
+            raise ValueError(f"the constant {name} must be a finite number, not {value!r}")

@@ -1,21 +1,21 @@
 """Text to expression. Python parses the text, and nothing evaluates it."""
 
 import ast
-import math
 import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 
 import sympy
 from sympy import Expr
 
-from pineugode.formulas.expressions import Larger, Smaller
+from pineugode.formulas.expressions import Larger, Smaller, together
 
 MAX_CHARACTERS = 4000
 MAX_DEPTH = 100
-# Exact powers of exact numbers grow without bound.
-MAX_EXPONENT = 32
+# Exact powers and roots of exact numbers grow without bound.
+MAX_EXPONENT, MAX_ROOT = 32, 100
 MAX_BITS = 512
+LARGEST = 1e38  # that float32 holds
 
 _OPERATORS: dict[type, Callable[..., Expr]] = {
     ast.Add: operator.add,
@@ -34,7 +34,8 @@ _UNARY: dict[str, Callable[[Expr], Expr]] = {
 }
 _EXTREMES = {"max": Larger, "min": Smaller}
 _NUMBERS = {"pi": sympy.pi, "E": sympy.E}
-_ALLOWED = f"numbers, names, + - * / ** and {', '.join([*_UNARY, *_EXTREMES])}"
+FUNCTIONS = (*_UNARY, *_EXTREMES)
+_ALLOWED = f"numbers, names, + - * / ** and {', '.join(FUNCTIONS)}"
 
 
 def names_in(text: str) -> set[str]:
@@ -50,16 +51,13 @@ def read(text: str, names: Collection[str], decimal: Callable[[float], Expr] = s
     Integers are exact, and so are exponents such as 0.5 or 2.0.
     """
 
-    def build(node: ast.expr, depth: int, is_exponent: bool = False) -> Expr:
-        if depth > MAX_DEPTH:
-            raise ValueError(f"a formula may nest at most {MAX_DEPTH} operations deep")
-        deeper = depth + 1
+    def build(node: ast.expr, is_exponent: bool = False) -> Expr:
         match node:
             case ast.Constant(value=bool()):
                 raise _refusal(node)
             case ast.Constant(value=int(number)):
                 result = sympy.Integer(number)
-            case ast.Constant(value=float(number)) if math.isfinite(number):
+            case ast.Constant(value=float(number)) if number < LARGEST:
                 is_exact = is_exponent and (2 * number).is_integer()
                 result = sympy.Rational(number) if is_exact else decimal(number)
             case ast.Name(id=name) if name in names:
@@ -72,35 +70,58 @@ def read(text: str, names: Collection[str], decimal: Callable[[float], Expr] = s
                     "or give it a value as a constant"
                 )
             case ast.UnaryOp(op=sign, operand=inner) if type(sign) in _OPERATORS:
-                result = _OPERATORS[type(sign)](build(inner, deeper, is_exponent))
+                result = _OPERATORS[type(sign)](build(inner, is_exponent))
             case ast.BinOp(op=ast.Pow(), left=left, right=right):
-                result = build(left, deeper) ** _checked(build(right, deeper, True), node, True)
+                result = build(left) ** _moderate(build(right, True), node)
             case ast.BinOp(op=sign, left=left, right=right) if type(sign) in _OPERATORS:
-                result = _OPERATORS[type(sign)](build(left, deeper), build(right, deeper))
+                result = _OPERATORS[type(sign)](build(left), build(right))
             case ast.Call(func=ast.Name(id=name), args=[inner], keywords=[]) if (
                 name.lower() in _UNARY
             ):
-                result = _UNARY[name.lower()](_moderate(build(inner, deeper), node, name))
+                argument = build(inner)
+                if name.lower() == "exp":
+                    _expect_moderate_logarithms(argument, node)
+                result = _UNARY[name.lower()](argument)
             case ast.Call(func=ast.Name(id=name), args=[_, _, *_] as parts, keywords=[]) if (
                 name.lower() in _EXTREMES
             ):
-                result = reduce(_EXTREMES[name.lower()], (build(part, deeper) for part in parts))
+                result = reduce(_EXTREMES[name.lower()], (build(part) for part in parts))
             case _:
                 raise _refusal(node)
         return _checked(result, node)
 
-    return build(_parsed(text), 0)
+    return build(_parsed(text))
+
+
+def expect_finite(template: Expr, values: Mapping[sympy.Symbol, float]) -> None:
+    """Refuse the likes of sqrt(-1.0) and s/0.0, from the inside out, before they can grow."""
+    for part in sympy.postorder_traversal(template):
+        is_constant = part.args and part.free_symbols <= values.keys()
+        if (is_constant or part is template) and not _is_finite(together(part, values)):
+            raise ValueError(
+                "with these constants, part of the formula is not a finite real number"
+            )
 
 
 def _parsed(text: str) -> ast.expr:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"a formula may have {MAX_CHARACTERS} characters, not {len(text)}")
+    # Python would give ^ a lower precedence than +, and would skip all that follows a #.
+    source = " ".join(text.replace("^", "**").replace("#", "?").split())
     try:
-        # Python would give ^ a lower precedence than +.
-        return ast.parse(" ".join(text.replace("^", "**").split()), mode="eval").body
+        root = ast.parse(source.encode(errors="replace").decode(), mode="eval").body
     except (SyntaxError, RecursionError, MemoryError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else "it nests too deeply"
         raise ValueError(f"cannot read the formula {text[:80]!r}: {reason}") from None
+    _expect_shallow(root, 0)
+    return root
+
+
+def _expect_shallow(node: ast.AST, depth: int) -> None:
+    if depth > MAX_DEPTH and isinstance(node, ast.expr):
+        raise ValueError(f"a formula may nest at most {MAX_DEPTH} operations deep")
+    for part in ast.iter_child_nodes(node):
+        _expect_shallow(part, depth + 1)
 
 
 def _refusal(node: ast.expr) -> ValueError:
@@ -108,26 +129,38 @@ def _refusal(node: ast.expr) -> ValueError:
     return ValueError(f"the formula has something else {place} than {_ALLOWED}")
 
 
-def _moderate(argument: Expr, node: ast.expr, function: str) -> Expr:
-    """SymPy turns exp(n log x) into the power x**n."""
-    if function.lower() == "exp":
-        for term in sympy.Add.make_args(argument):
-            if term.has(sympy.log):
-                _checked(term.as_coeff_Mul()[0], node, is_exponent=True)
-    return argument
+def _fault(node: ast.expr, what: str) -> ValueError:
+    return ValueError(f"the part of the formula at character {node.col_offset + 1} {what}")
 
 
-def _checked(value: Expr, node: ast.expr, is_exponent: bool = False) -> Expr:
-    place = f"the part of the formula at character {node.col_offset + 1}"
-    exponents = [power.exp for power in value.atoms(sympy.Pow)] + [value] * is_exponent
-    if any(x.is_Number and not abs(x) <= MAX_EXPONENT for x in exponents if x is not sympy.nan):
-        raise ValueError(f"{place} has an exponent beyond {MAX_EXPONENT}")
+def _moderate(exponent: Expr, node: ast.expr) -> Expr:
+    if exponent.is_Number and abs(exponent) > MAX_EXPONENT:
+        raise _fault(node, f"has an exponent beyond {MAX_EXPONENT}")
+    if exponent.is_Rational and exponent.q > MAX_ROOT:
+        raise _fault(node, f"has an exponent with a denominator beyond {MAX_ROOT}; use decimals")
+    _expect_moderate_logarithms(exponent, node)
+    return exponent
+
+
+def _expect_moderate_logarithms(exponent: Expr, node: ast.expr) -> None:
+    """SymPy turns exp(n log x) into x**n, and tries so in the exponent's parts as well."""
+    for product in exponent.atoms(sympy.Mul):
+        if product.has(sympy.log):
+            _moderate(product.as_coeff_Mul(rational=True)[0], node)
+
+
+def _checked(value: Expr, node: ast.expr) -> Expr:
+    if not _is_finite(value):
+        raise _fault(node, "is not a finite real number")
+    for power in value.atoms(sympy.Pow):
+        _moderate(power.exp, node)
     if any(max(abs(x.p), x.q).bit_length() > MAX_BITS for x in value.atoms(sympy.Rational)):
-        raise ValueError(f"{place} has too many digits")
-    if value.has(sympy.zoo, sympy.nan, sympy.oo, -sympy.oo, sympy.I):
-        raise ValueError(f"{place} is not a finite real number")
-    if not value.free_symbols:
-        number = value.evalf()
-        if not (number.is_Number and abs(number) < 1e38):
-            raise ValueError(f"{place} is not a finite real number")
+        raise _fault(node, "has too many digits")
     return value
+
+
+def _is_finite(value: Expr) -> bool:
+    if value.has(sympy.zoo, sympy.nan, sympy.oo, -sympy.oo, sympy.I):
+        return False
+    numbers = value.atoms(sympy.Number) if value.free_symbols else [value.evalf()]
+    return all(number.is_Number and abs(number) < LARGEST for number in numbers)

@@ -141,6 +141,13 @@ def test_text_as_people_type_it():
         ("9**9**9**9", "exponent"),
         ("((s**30)**30)**30", "exponent"),
         ("exp(999999999*log(3))", "exponent"),
+        ("E**(10**30*log(2))", "exponent"),
+        ("12**(10**30/(10**30 + 1))", "denominator"),
+        ("s/0.0", "finite"),
+        ("sqrt(-1.3)*s", "finite"),
+        ("s*1e30*1e30", "finite"),
+        ("s # - v", "cannot read"),
+        ("sqrt(1/log((s + v + dv + 1)**32))", "too involved"),
         ("-" * 3000 + "s", "nest"),
         ("s+" * 3000 + "s", "characters"),
         ("+".join(f"tanh({k}.5*s + {k}.5)" for k in range(70)), "at most 256"),
@@ -153,7 +160,25 @@ def test_refusals(text, message, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("constants", [{"s": 1}, {"k": float("nan")}, {"k": 1, "unused": 2}])
+@pytest.mark.parametrize(
+    "constants",
+    [{"s": 1}, {"k": 1, "unused": 2}, *({"k": x} for x in (float("nan"), 10**400, "1", None))],
+)
 def test_bad_constants(constants):
     with pytest.raises(ValueError, match="constant"):
         Formula("k*s", constants)
+
+
+@pytest.mark.parametrize("name", ["math", "max", "pi", "lambda", "x): pass #", r"\input{x}"])
+def test_no_name_changes_the_meaning_of_an_export(name):
+    with pytest.raises(ValueError, match="name"):
+        Formula("max(exp(s), 1)", variables=["s", name])
+
+
+def test_the_largest_formulas_are_read():
+    terms = [f"{k}.5*tanh(s/{k}.25 - v)" for k in range(1, 31)]
+    assert len(Formula(" + ".join(terms)).program.instructions) > 150
+
+
+def test_a_comparison_that_sympy_cannot_decide():
+    assert Formula("min(tanh(10**30), 1)*s")(2, 0, 0) == 2

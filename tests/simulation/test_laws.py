@@ -113,7 +113,7 @@ def test_a_crowd_network_continues_its_own_forecasts():
         ({"kind": "crowd", "formula": "d"}, {}, 'needs "pair_force"'),
         ("idm", {"constants": {"t": 1}}, "no constant 't'; it has v0, T"),
         ("idm", {"constants": {"T": np.nan}}, "T must be a finite number"),
-        ("idm", {"constants": {"a": -1}}, "at 0.1 s a speed is not finite"),
+        ("idm", {"constants": {"a": -1}}, "not a finite real number"),
         ("s - 2 - v + sqrt(1 - dv)", {}, r"at 1\d.* not finite"),
         ("-exp(9*d)", {}, "runs away"),
         ("sqrt(d - 2)", {}, "not finite"),

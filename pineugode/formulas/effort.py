@@ -1,0 +1,36 @@
+"""A limit on SymPy's work, which no limit on a formula's size could give.
+
+To simplify the likes of sqrt(1/log((s + v + 1)**32)), it multiplies everything out, for hours.
+"""
+
+import inspect
+import itertools
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+MAX_CALLS = 2_000_000
+
+
+class _Exhausted(BaseException):
+    """No Exception, as SymPy catches several kinds."""
+
+
+@contextmanager
+def limited_effort() -> Iterator[None]:
+    """Raise a ValueError once this thread has made `MAX_CALLS` calls of Python functions."""
+    calls, previous = itertools.count(), sys.gettrace()
+
+    def count(frame: FrameType, *_: object) -> None:
+        # Python would ignore the exception in a generator that it is closing.
+        if next(calls) > MAX_CALLS and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            raise _Exhausted
+
+    sys.settrace(count)
+    try:
+        yield
+    except (_Exhausted, RecursionError):
+        raise ValueError("the formula is too involved; nest fewer functions and powers") from None
+    finally:
+        sys.settrace(previous)
