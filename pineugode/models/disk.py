@@ -1,12 +1,53 @@
-"""Writing files so that a kill, a power cut or a full disk leaves the old set or the new one."""
+"""Files on disk: reading JSON, and writing so that a kill or a full disk spoils nothing."""
 
+import json
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+MAX_JSON_BYTES = 50_000_000
 
 # Renaming the first folder to the second is the one step at which the new set takes over.
 _DRAFTS, _WRITTEN = ".pineugode-drafts", ".pineugode-written"
+
+
+def as_json(content: dict[str, Any]) -> bytes:
+    return json.dumps(content, indent=1).encode() + b"\n"
+
+
+def json_object(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        text = file.read(MAX_JSON_BYTES + 1)
+    if len(text) > MAX_JSON_BYTES:
+        raise ValueError(f"{path} is larger than {MAX_JSON_BYTES:,} bytes")
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged, or is not JSON: {error}") from error
+    if not isinstance(content, dict):
+        raise ValueError(f"{path} must hold a JSON object")
+    return content
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    """One of the files of a run, each of which states its format."""
+    settle(path.parent)
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"{path.parent} has no {path.name}; give the folder of a training run"
+        )
+    content = json_object(path)
+    expect_format(content.get("format"), newest_format, path)
+    return content
+
+
+def expect_format(found: object, newest: int, path: Path) -> None:
+    if not isinstance(found, int):
+        raise ValueError(f'{path} is damaged: it has no whole number as its "format"')
+    if found > newest:
+        raise ValueError(f"{path} has the newer format {found}; upgrade pineugode")
 
 
 def write_together(folder: Path, files: dict[str, bytes]) -> None:

@@ -15,4 +15,6 @@ def class_of(kind: str) -> type[Model]:
     if kind in COMPARED:
         return pkgutil.resolve_name(f"pineugode.models.{COMPARED[kind]}")
     classes: dict[str, type[Model]] = {own.KIND: own for own in (CrowdModel, PlatoonModel)}
+    if kind not in classes:
+        raise ValueError(f"the kind {kind!r} is unknown here; a newer pineugode may know it")
     return classes[kind]

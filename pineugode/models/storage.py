@@ -1,59 +1,27 @@
 """A model on disk: a folder with model.json and model.safetensors. Loading runs no stored code."""
 
 import hashlib
-import json
-from dataclasses import asdict
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
-import torch
+from torch import Tensor
 
-from pineugode.data import Timing
-from pineugode.formulas import Formula
-from pineugode.models.disk import settle, write_together
-from pineugode.models.registry import Model, class_of
+from pineugode.memory import expect_room
+from pineugode.models.description import FORMAT, SEAL, built, described, seal_of
+from pineugode.models.disk import as_json, read_json, settle, write_together
+from pineugode.models.registry import Model
 from pineugode.names import SHIPPED
-from pineugode.physics import CarLaw, PairLaw, law_of
 
-FORMAT = 3
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
 
 
-def as_json(content: dict[str, Any]) -> bytes:
-    return json.dumps(content, indent=1).encode() + b"\n"
-
-
-def read_json(path: Path, newest_format: int) -> dict[str, Any]:
-    settle(path.parent)
-    if not path.is_file():
-        raise FileNotFoundError(
-            f"{path.parent} has no {path.name}; give the folder of a training run"
-        )
-    try:
-        content: dict[str, Any] = json.loads(path.read_bytes())
-        is_newer = content["format"] > newest_format
-    except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{path} is damaged: {error!r}") from error
-    if is_newer:
-        raise ValueError(f"{path} has the newer format {content['format']}; upgrade pineugode")
-    return content
-
-
 def files_of(model: Model) -> dict[str, bytes]:
-    weights = safetensors.torch.save(
-        {k: v.cpu().contiguous() for k, v in model.state_dict().items()}
-    )
-    law = model.law
-    description = {
-        "format": FORMAT,
-        "kind": model.KIND,
-        "timing": asdict(model.timing),
-        "config": asdict(model.config),
-        "formula": law.formula.source() if isinstance(law, CarLaw | PairLaw) else None,
-        "weights_sha256": hashlib.sha256(weights).hexdigest(),
-    }
-    return {WEIGHTS: weights, DESCRIPTION: as_json(description)}
+    tensors = {name: x.cpu().contiguous() for name, x in model.state_dict().items()}
+    _expect_finite(tensors, "cannot save the model")
+    weights = safetensors.torch.save(tensors)
+    description = described(model) | {"weights_sha256": hashlib.sha256(weights).hexdigest()}
+    return {WEIGHTS: weights, DESCRIPTION: as_json(description | {SEAL: seal_of(description)})}
 
 
 def save(model: Model, folder: str | Path) -> None:
@@ -73,28 +41,47 @@ def folder_of(name_or_path: str | Path) -> Path:
 def load(name_or_path: str | Path) -> Model:
     """Open "crowd", "platoon", a saved model or a training run, on the CPU."""
     folder = folder_of(name_or_path)
-    description = read_json(folder / DESCRIPTION, FORMAT)
-    weights = (folder / WEIGHTS).read_bytes()
-    if hashlib.sha256(weights).hexdigest() != description.get("weights_sha256"):
-        raise ValueError(f"{folder / WEIGHTS} is damaged, or belongs to another {DESCRIPTION}")
+    path = folder / DESCRIPTION
+    description = read_json(path, FORMAT)
+    if description["format"] < FORMAT:
+        raise ValueError(f"{path} has the old format {description['format']}; train it again")
+    if SEAL in description and description[SEAL] != seal_of(description):
+        raise ValueError(f"{path} was changed after saving; if on purpose, delete its {SEAL}")
+    tensors = _weights(folder / WEIGHTS, description.get("weights_sha256"))
     try:
-        kind: Any = class_of(description["kind"])
-        # Built without memory, so that sizes in the description are not trusted.
-        with torch.device("meta"):
-            model: Model = kind(
-                Timing(**description["timing"]), kind.CONFIG(**description["config"])
-            )
-        if formula := description.get("formula"):
-            model.law = law_of(Formula(**formula), model.timing)
-        model.load_state_dict(safetensors.torch.load(weights), assign=True)
+        model = built(description)
+        model.load_state_dict(tensors, assign=True)
+    # Torch's modules refuse sizes with any of these, and Python refuses values of another type.
     except (
-        KeyError,
-        TypeError,
+        ArithmeticError,
+        AssertionError,
         AttributeError,
+        LookupError,
         RuntimeError,
-        safetensors.SafetensorError,
+        TypeError,
+        ValueError,
     ) as error:
-        raise ValueError(
-            f"{folder / DESCRIPTION} does not describe its weights: {error!r}"
-        ) from error
+        reason = f"it has no {error}" if isinstance(error, KeyError) else str(error)
+        raise ValueError(f"{path} does not describe its weights: {reason[:400]}") from error
     return model.eval()
+
+
+def _weights(path: Path, digest: object) -> dict[str, Tensor]:
+    if not path.is_file():
+        raise FileNotFoundError(f"{path.parent} has no {path.name}; copy the model's whole folder")
+    expect_room(2 * path.stat().st_size, str(path), "check that it is the right file")
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise ValueError(f"{path} is damaged, or belongs to another {DESCRIPTION}")
+    try:
+        tensors = safetensors.torch.load(content)
+    except (safetensors.SafetensorError, KeyError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from error
+    _expect_finite(tensors, f"{path} is damaged")
+    return tensors
+
+
+def _expect_finite(tensors: Mapping[str, Tensor], problem: str) -> None:
+    for name, tensor in tensors.items():
+        if not (tensor.is_floating_point() and tensor.float().isfinite().all()):
+            raise ValueError(f"{problem}: {name} must hold finite floating-point numbers")

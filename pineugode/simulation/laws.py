@@ -9,12 +9,12 @@ from typing import Any
 from pineugode.formulas import CAR_VARIABLES, PAIR_VARIABLES, Formula
 from pineugode.formulas.reading import names_in
 from pineugode.models import CrowdModel, Forecaster, PlatoonModel, load, storage
+from pineugode.models.disk import json_object
 from pineugode.models.stepwise import StepModel
 from pineugode.names import LAW_FILE
 from pineugode.physics import IDM, CarLaw, Law, PairLaw, SocialForce
 from pineugode.simulation import limits, walkers
 from pineugode.simulation.drivers import Drivers, formula_drivers, network_drivers
-from pineugode.simulation.files import json_object
 from pineugode.simulation.walkers import ForceWalkers, NetworkWalkers, Walkers
 
 AnyLaw = str | Path | Formula | Law | Forecaster | Mapping[str, Any]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from pineugode.data.tracks import Floats, Integers
+from pineugode.models.disk import json_object
 from pineugode.simulation import limits
-from pineugode.simulation.files import json_object
 
 AnyScene = str | Path | Mapping[str, Any]
 
