@@ -73,21 +73,24 @@ class Codebook:
 
 def k_medians(paths: Tensor, count: int, random: torch.Generator) -> tuple[Tensor, Tensor]:
     """Centres with a low ADE to the nearest of complex [paths, steps], and their falling shares."""
-    centres = paths[torch.randint(len(paths), (1,), generator=random)]
+    # [2, steps, paths], as torch's loops vectorise along a long last axis only.
+    points = torch.view_as_real(paths).permute(2, 1, 0).contiguous()
+    centres = points[..., torch.randint(len(paths), (1,), generator=random)]
     nearest = torch.full((len(paths),), torch.inf)
     for _ in range(count - 1):  # seeded like k-means++
-        nearest = nearest.minimum(_lengths(paths - centres[-1]).mean(1))
-        centres = torch.cat([centres, paths[(nearest + 1e-9).multinomial(1, generator=random)]])
+        nearest = nearest.minimum(_lengths(points - centres[..., -1:]).mean(0))
+        seed = points[..., (nearest + 1e-9).multinomial(1, generator=random)]
+        centres = torch.cat([centres, seed], 2)
     for _ in range(_ROUNDS):
-        owner = torch.stack([_lengths(paths - centre).sum(1) for centre in centres], 1).argmin(1)
-        members = (owner == torch.arange(count)[:, None]).float()
+        distances = [_lengths(points - centre).sum(0) for centre in centres.split(1, 2)]
+        owner = torch.stack(distances).min(0).indices
+        members = (owner[:, None] == torch.arange(count)).to(points)
         for _ in range(3):  # Weiszfeld's steps towards the geometric median at each time
-            offset = paths - centres[owner]
-            pull = 1 / _lengths(offset).clamp(min=1e-3)
-            shift = members.to(paths.dtype) @ (pull * offset)
-            centres = centres + shift / (members @ pull).clamp(min=1e-9)
-    shares, order = members.mean(1).sort(descending=True, stable=True)
-    return centres[order], shares
+            offset = points - centres.gather(2, owner.expand(points.shape))
+            pull = _lengths(offset).clamp_(min=1e-3).reciprocal_()
+            centres = centres + (pull * offset) @ members / (pull @ members).clamp(min=1e-9)
+    shares, order = members.mean(0).sort(descending=True, stable=True)
+    return torch.complex(*centres).T[order], shares
 
 
 def _complex(points: Tensor) -> Tensor:
@@ -96,5 +99,5 @@ def _complex(points: Tensor) -> Tensor:
 
 
 def _lengths(offsets: Tensor) -> Tensor:
-    # Several times as fast as abs(), which guards against overflow.
-    return (offsets.real.square() + offsets.imag.square()).sqrt()
+    x, y = offsets
+    return (x * x).addcmul_(y, y).sqrt_()

@@ -15,6 +15,7 @@ from pineugode.evaluation.collisions import COLLISION_DISTANCE
 from pineugode.evaluation.exposure import exposure
 from pineugode.evaluation.scoring import MISS_DISTANCE, best_calibrated, score_fully
 from pineugode.models import Forecaster
+from pineugode.models.crowd.request import MAX_SAMPLES
 from pineugode.physics import IDM, ConstantVelocity, SocialForce
 
 FORMAT = 1
@@ -96,6 +97,8 @@ def _check(samples: int, seed: int, miss_distance: float) -> None:
     for name, value, least in (("samples", samples, 1), ("seed", seed, 0)):
         if not isinstance(value, int) or value < least:
             raise ValueError(f"{name} must be a whole number of {least} or more, not {value!r}")
+    if samples > MAX_SAMPLES:
+        raise ValueError(f"samples may be at most {MAX_SAMPLES:,}, not {samples:,}")
     if not 0 < miss_distance < math.inf:
         raise ValueError(f"miss_distance must be positive, not {miss_distance}")
 

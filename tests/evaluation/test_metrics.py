@@ -67,6 +67,14 @@ def test_walkers_collisions_match_a_search_over_all_pairs(seed):
     np.testing.assert_array_equal(found, expected)
 
 
+def test_wild_paths_hide_no_collision_and_make_none():
+    places = torch.tensor([0, np.nan, 0.1, np.inf, 3e6, 3e6, 4e6, -np.inf, 0], dtype=torch.float64)
+    paths = places[None, :, None, None].expand(1, -1, 3, 2)
+    for found in walkers_collided(paths, torch.tensor([0] * 8 + [1])):
+        assert found[0].nonzero().flatten().tolist() == [0, 2, 4, 5]
+    assert walkers_collided(paths[:, :0], torch.zeros(0).long())[0].shape == (1, 0)
+
+
 @pytest.mark.parametrize("dimensions", [1, 2])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_kde_nll_is_scipys_with_a_bound(dimensions, weighted):
