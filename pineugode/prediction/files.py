@@ -24,7 +24,7 @@ def _csv(prediction: Prediction) -> bytes:
     for name in table.columns.intersection(["scene", "id"]):
         if not pd.api.types.is_numeric_dtype(table[name]):
             # A spreadsheet would run these as formulas.
-            table[name] = table[name].astype(str).str.replace(r"^([=+\-@])", r"'\1", regex=True)
+            table[name] = table[name].astype(str).str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
     return table.to_csv(index=False, date_format="%Y-%m-%dT%H:%M:%S.%f%z").encode()
 
 

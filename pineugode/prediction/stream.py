@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from bisect import bisect_left
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -15,6 +15,7 @@ from pineugode.data.resampling import PATIENCE, histories, span_of
 from pineugode.data.tracks import Floats
 from pineugode.models import Forecaster
 from pineugode.prediction.forecasts import Forecasts, checked_patience, opened
+from pineugode.prediction.frames import Frames
 
 Plan = Mapping[Hashable, ArrayLike]
 
@@ -43,14 +44,12 @@ class Stream:
             raise ValueError("a Stream takes a crowd model; call a platoon model's own forecast")
         self._walls = None if walls is None else read_walls(walls)
         self._options = {"samples": samples, "joint": joint, "walls": self._walls}
-        self._span = span_of(self.model.timing, self.patience)
         self.reset()
         self.forecast()  # Wrong options fail now, and not once the robot is moving.
 
     def reset(self) -> None:
         """Forget everyone, as is needed when the clock starts again."""
-        self._times: list[float] = []
-        self._frames: list[tuple[list[Hashable], Floats]] = []
+        self._frames = Frames(span_of(self.model.timing, self.patience))
 
     def update(
         self, time: float, ids: Iterable[Hashable], positions: ArrayLike, plan: Plan | None = None
@@ -66,20 +65,11 @@ class Stream:
         that frame, and replaces what it said of the same ids.
         """
         time, names, points = _checked(time, ids, positions)
-        if self._times and time < self._times[-1] - self._span:
-            message = f"a frame over {self._span:g} s late was ignored; for a new clock, reset()"
-            warnings.warn(message, stacklevel=2)
-            return
-        place = bisect_left(self._times, time)
-        if self._times[place : place + 1] == [time]:
-            merged = dict(zip(*self._frames[place], strict=True))
-            merged.update(zip(names, points, strict=True))
-            self._frames[place] = list(merged), np.reshape(list(merged.values()), (-1, 2))
-            return
-        self._times.insert(place, time)
-        self._frames.insert(place, (names, points))
-        stale = bisect_left(self._times, self._times[-1] - self._span)
-        del self._times[:stale], self._frames[:stale]
+        if self._frames.is_too_late(time):
+            message = f"a frame over {self._frames.span:g} s late was ignored"
+            warnings.warn(f"{message}; for a new clock, reset()", stacklevel=2)
+        else:
+            self._frames.add(time, names, points)
 
     def forecast(self, plan: Plan | None = None) -> Forecasts:
         """From the newest frame's time on, for everyone seen within `patience` of it.
@@ -88,16 +78,11 @@ class Stream:
             plan: For some ids, the [steps, 2] that they will take, `model.dt` apart, to which the
                 others react. With [plans, steps, 2], every result has a first axis for the plans.
         """
-        now, seen = self._times[-1] if self._times else 0.0, [x for x, _ in self._frames]
-        known = list(dict.fromkeys(name for names in seen for name in names))
-        number = {name: k for k, name in enumerate(known)}
-        agent = np.array([number[name] for names in seen for name in names], np.int64)
-        time = np.repeat(np.array(self._times), np.array([*map(len, seen)], np.int64))
-        position = np.concatenate([np.empty((0, 2)), *(points for _, points in self._frames)])
+        now, timing = self._frames.now, self.model.timing
         present, _, history = histories(
-            agent, time, position, now, self.model.timing, self.patience, self._walls
+            *self._frames.rows(), now, timing, self.patience, self._walls
         )
-        ids = [known[k] for k in present]
+        ids = [self._frames.ids[number] for number in present.tolist()]
         if plan is not None and not isinstance(plan, Mapping):
             raise TypeError("plan must map an id to its path, such as {'robot': path}")
         if unseen := [name for name in plan or () if name not in ids]:
@@ -118,7 +103,7 @@ def _checked(
     if (names or points.size) and points.shape != (len(names), 2):
         raise ValueError(f"positions must be [{len(names)} ids, 2], not {list(points.shape)}")
     if len(set(names)) < len(names):
-        raise ValueError(f"id {max(names, key=names.count)!r} is in the frame twice")
+        raise ValueError(f"id {Counter(names).most_common(1)[0][0]!r} is in the frame twice")
     points = points.reshape(-1, 2).copy()
     if np.isfinite(points).all():
         return time, names, points
