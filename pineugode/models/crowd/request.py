@@ -7,15 +7,26 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pineugode.memory import expect_room
 from pineugode.models.crowd.futures import Plans
 from pineugode.ops._checks import expect_dimensions
 
 MAX_SAMPLES, MAX_STEPS = 10_000, 10_000
 # Only a call that passes both is refused, so a scene of any size can be forecast.
 MAX_POSITIONS, MAX_POSITIONS_EACH = 50_000_000, 1_000
+# At the crowd model's peak, with the copies that are made on the way.
+_BYTES_A_POSITION, BYTES_AN_AGENT = 96, 6000
 
 
-def check(samples: Any, coverage: float, agents: int, plans: int, times: int, steps: int) -> None:
+def check(
+    samples: Any,
+    coverage: float,
+    agents: int,
+    plans: int,
+    times: int,
+    steps: int,
+    bytes_an_agent: int = BYTES_AN_AGENT,
+) -> None:
     if not isinstance(samples, Integral) or not 1 <= int(samples) <= MAX_SAMPLES:
         raise ValueError(f"samples must be a whole number, 1 to {MAX_SAMPLES:,}, not {samples!r}")
     if not 0 < coverage < 1:
@@ -28,6 +39,8 @@ def check(samples: Any, coverage: float, agents: int, plans: int, times: int, st
             f"plans x samples x agents x times is {positions:,}, and the limit is "
             f"{most:,}; ask for fewer at a time"
         )
+    need = _BYTES_A_POSITION * positions + bytes_an_agent * agents
+    expect_room(need, "the forecast", "ask for fewer samples, plans or times at once")
 
 
 def walls(segments: Tensor) -> Tensor | None:
