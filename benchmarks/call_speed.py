@@ -1,85 +1,100 @@
-"""Time forecasts and single terms as users call them, fused and on the PyTorch fallback."""
+"""Time each public call and command on an input, and on one ten times as large."""
 
-import os
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from unittest import mock
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from solver_speed import medians_ms
+from calls import commands, forecasts
+from retrain import MODELS, SCENES
+from solvers.timing import samples_ms
 
-from pineugode import ops
-from pineugode.data.synthetic import IDM_TRUTH, SOCIAL_FORCE_TRUTH
-from pineugode.models import load
+import pineugode
 
-PEOPLE_PER_SQUARE_METRE = 0.3
-LARGEST_FALLBACK_SCENE = 500  # It takes seconds beyond.
+Rows = Iterator[dict[str, Any]]
 
-Call = tuple[str, int, Callable[[], object]]
-
-
-def scattered(agents: int) -> torch.Tensor:
-    side = (agents / PEOPLE_PER_SQUARE_METRE) ** 0.5
-    return torch.cat([side * torch.rand(agents, 2), torch.randn(agents, 2)], 1)
+AFTER_TORCH = "import time, torch; t = time.time(); import pineugode; {}; print(time.time() - t)"
 
 
-def forecasts() -> Iterator[Call]:
-    crowd, platoon = load("crowd"), load("platoon")
-    for agents in (5, 50, 500, 5000):
-        state = scattered(agents).double().numpy()[:, None]
-        history = state[..., :2] + 0.4 * np.arange(-7, 1)[:, None] * state[..., 2:]
-        yield "crowd forecast", agents, partial(crowd.forecast, history)
-        if agents in (50, 500):
-            yield "  20 samples", agents, partial(crowd.forecast, history, 20)
-            yield "  20 joint samples", agents, partial(crowd.forecast, history, 20, joint=True)
-        if agents == 50:
-            plans = history[0, -1] + np.random.default_rng(0).normal(0, 0.3, (100, 12, 2)).cumsum(1)
-            yield "  100 plans", agents, partial(crowd.forecast, history, plan={0: plans})
-    for cars in (5, 500):
-        paths = np.arange(61.0) - 20 * np.arange(cars)[:, None]
-        yield (
-            "platoon forecast",
-            cars,
-            partial(platoon.forecast, paths[:, :11], leader=paths[0, 11:]),
-        )
+def python(*arguments: Any) -> str:
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def terms() -> Iterator[Call]:
-    for agents in (5, 500):
-        state, heading = scattered(agents), torch.rand(agents)
-        following = torch.rand(3, agents) * 20
-        yield "idm_acceleration", agents, partial(ops.idm_acceleration, *following, IDM_TRUTH)
-        yield (
-            "social_force",
-            agents,
-            partial(ops.social_force, state, state[:, 2:], SOCIAL_FORCE_TRUTH),
-        )
-        layers = (*torch.randn(2, agents, 64), torch.randn(64, 5))
-        yield (
-            "message_passing",
-            agents,
-            partial(ops.message_passing, state, heading, *layers, radius=3),
-        )
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
 
 
-def distant_walls() -> Iterator[Call]:
-    state = scattered(32)
-    roll_out = partial(ops.social_force_rollout, state, state[:, 2:], SOCIAL_FORCE_TRUTH, [4.8])
-    for walls in (0, 1000):
-        segments = 500 + 100 * torch.rand(walls, 2, 2)
-        yield f"rollout, {walls} far walls", len(state), partial(roll_out, walls=segments)
+def start_up(_: str) -> Rows:
+    for name, arguments in {
+        "pineugode --help": ["-m", "pineugode", "--help"],
+        "pineugode data list": ["-m", "pineugode", "data", "list"],
+        "python, importing torch": ["-c", "import torch"],
+    }.items():
+        times = [seconds(partial(python, *arguments)) for _ in range(5)]
+        yield {"call": name, "s": statistics.median(times)}
+    first_forecast = "pineugode.load('crowd').forecast(torch.rand(50, 8, 2))"
+    for use in ("pineugode.ops", "pineugode.load", first_forecast, "pineugode.Stream()"):
+        times = [float(python("-c", AFTER_TORCH.format(use))) for _ in range(5)]
+        yield {"call": f"after torch: {use}", "s": statistics.median(times)}
+
+
+def of_forecasts(only: str) -> Rows:
+    for job in (job for job in forecasts.jobs() if only in job.name):
+        row: dict[str, Any] = {"call": job.name, "agents": job.size}
+        for name, size in (("small", job.size), ("large", 10 * job.size)):
+            (call := job.make(size))()
+            is_live = job.name.startswith("Stream")
+            times = samples_ms(call, 10 if is_live else 1, least=5)
+            row[f"{name}_ms"] = statistics.median(times)
+            if is_live:
+                row[f"{name}_p99_ms"] = float(np.quantile(times, 0.99))
+        yield row
+
+
+def of_commands(only: str) -> Rows:
+    for scale in (1, 10):
+        with tempfile.TemporaryDirectory() as folder:
+            for job in commands.jobs(Path(folder), scale):
+                if only in job.name:
+                    whole = seconds(partial(python, "-m", "pineugode", *job.arguments))
+                    own = job.call and seconds(job.call)
+                    yield {"call": job.name, "scale": scale, "command_s": whole, "python_s": own}
+
+
+def of_folds(_: str) -> Rows:
+    times = {scene: seconds(partial(pineugode.evaluate, MODELS[scene][1])) for scene in SCENES}
+    yield {"call": "evaluate, five ETH/UCY folds", "s": sum(times.values()), **times}
+
+
+PARTS = {"start": start_up, "forecasts": of_forecasts, "commands": of_commands, "folds": of_folds}
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--only", default="", metavar="TEXT", help="calls with this in their name")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    given, rows = parser.parse_args(), []
     torch.manual_seed(0)
-    print(f"{'median ms on the CPU':26}{'agents':>8}{'fused':>10}{'fallback':>10}")
-    for name, agents, call in (*forecasts(), *terms(), *distant_walls()):
-        row = f"{name:26}{agents:8}{medians_ms([call], 'cpu')[0]:10.3f}"
-        if agents <= LARGEST_FALLBACK_SCENE:
-            with mock.patch.dict(os.environ, PINEUGODE_BACKEND="torch"):
-                row += f"{medians_ms([call], 'cpu')[0]:10.3f}"
-        print(row, flush=True)
+    for part in given.parts:
+        for row in PARTS[part](given.only):
+            row = {key: float(f"{x:.3g}") if isinstance(x, float) else x for key, x in row.items()}
+            rows.append(json.dumps(row))
+            print(rows[-1], flush=True)
+            if given.json:
+                given.json.write_text("[\n" + ",\n".join(rows) + "\n]\n")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from solver_speed import medians_ms
+from solvers.timing import medians_ms
 from torch import Tensor
 
 from pineugode import ops

@@ -14,10 +14,7 @@ import torch
 from solvers.ceilings import measure_ceilings
 from solvers.comparison import Row, compare, keep_caches_in, own_process
 from solvers.forms import PEERS, REFERENCE_ONLY, why_missing
-from solvers.timing import medians_ms
 from solvers.workloads import DEFAULT_WORKLOADS, WORKLOADS, default_sizes
-
-__all__ = ["main", "medians_ms"]
 
 README_CHART = Path(__file__).resolve().parents[1] / "docs" / "speed.png"
 
