@@ -84,7 +84,8 @@ def test_a_crowd_that_is_taken_in_parts_is_forecast_alike(crowd, monkeypatch, jo
     assert_allclose(model.forecast(history, 20, joint=joint).positions, expected, atol=1e-4)
 
 
-def test_no_scene_is_refused_for_its_size_alone():
+def test_no_scene_is_refused_for_its_size_alone(monkeypatch):
+    monkeypatch.setattr("pineugode.memory.available", lambda: 10**13)
     request.check(20, 0.9, agents=10**8, plans=1, times=12, steps=12)
 
 
