@@ -131,7 +131,7 @@ def _parquet(path: Path) -> pd.DataFrame:
     with bytes_of(path) as file:
         try:
             return pd.read_parquet(file)
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, KeyError, TypeError) as error:
             raise ValueError(f"{path} is not a whole Parquet file: {error}") from error
 
 

@@ -27,6 +27,8 @@ def read(path: Path) -> Rows:
                     forecasts += 1
                 elif track:
                     tracks[number] = [track[key] for key in _KEYS]
+                    if isinstance(track["p"], list | dict):
+                        raise TypeError("p must be a number or text")
             except (
                 ValueError,
                 KeyError,
