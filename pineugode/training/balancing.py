@@ -8,8 +8,8 @@ from torch import Tensor
 from pineugode.data import Batch, CrowdBatch, PlatoonBatch
 from pineugode.models.shares import Share
 
-# So many pairs are taken to cost as much as one agent's networks.
-_PAIRS_PER_AGENT = 200
+# In the crowd model, about so many pairs cost as much as one agent's networks.
+_PAIRS_PER_AGENT = 250
 
 
 def dealt(sizes: list[int], hands: int) -> list[int]:

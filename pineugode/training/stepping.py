@@ -149,6 +149,8 @@ class _LossOf(nn.Module):
     def __init__(self, model: Forecaster, loss: Loss) -> None:
         super().__init__()
         self.model, self.forward = model, loss
+        # Otherwise it warns, if the first step has a physics loss, that nothing is ever unused.
+        self.unused = nn.Parameter(model.law.unbounded.new_zeros(1))
 
 
 def _forecast_loss(forecast: Tensor, truth: Tensor) -> Tensor:
