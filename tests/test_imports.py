@@ -48,7 +48,7 @@ def test_a_robot_imports_little():
         "pineugode.ops, pineugode.Stream", "pineugode.load('crowd')", ROBOT
     )
     assert names == {"torch"}
-    assert model <= {"torch", "sympy"}
+    assert model <= {"torch", "sympy"}  # Its law is stored as a formula.
     assert forecasts - model <= {"scipy"}
 
 
