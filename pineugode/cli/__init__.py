@@ -4,6 +4,7 @@ import json
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from pineugode.cli.arguments import parsed
 
@@ -29,9 +30,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt as stop:
         if not is_silent:
-            notes = getattr(stop, "__notes__", [])
-            print(f"pineugode {name}: interrupted", *notes, sep=". ", file=sys.stderr)
-        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+            print(f"pineugode {name}: interrupted.", *_way_on(stop, name, options), file=sys.stderr)
+        return 128 + getattr(stop, "number", signal.SIGINT)
     if not is_silent:
         print(json.dumps(result, indent=1) if as_json else describe(result))
     return 0
+
+
+def _way_on(stop: KeyboardInterrupt, name: str, options: dict[str, Any]) -> list[str]:
+    """Training notes what it has saved. Two commands need more than to be repeated."""
+    notes = getattr(stop, "__notes__", [])
+    if notes and name == "discover" and "out" not in options:
+        return [*notes, "Name that folder with --out."]
+    return [*notes, "Add --overwrite."] if notes and name == "demo" else notes

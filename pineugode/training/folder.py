@@ -87,8 +87,8 @@ class RunFolder:
         if not self._step:
             return f"{self.path} has no checkpoint to go on from."
         return (
-            f"Step {self._step} of {self._identity['steps']} is saved; to go on from it, run the "
-            f"same command again with --out {self.path}"
+            f"Step {self._step} of {self._identity['steps']} is saved in {self.path}; run the "
+            "same command again to go on."
         )
 
     def _earlier_state(self) -> State | None:

@@ -10,7 +10,11 @@ from pineugode.training.ranks import Ranks
 
 
 class Interrupted(KeyboardInterrupt):
-    """Its argument is the signal's number. Its notes say what was saved."""
+    """By the signal `number`. Its notes say what was saved."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.number = number
 
 
 class Interrupts:

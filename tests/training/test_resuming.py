@@ -63,10 +63,18 @@ def test_the_command_saves_and_says_how_to_go_on(
         assert main(command) == status
     assert signal.getsignal(number) == handler
     last_line = capsys.readouterr().err.splitlines()[-1]
-    assert "Step 3 of 6 is saved" in last_line
-    assert last_line.endswith(f"--out {tmp_path}")
+    assert f"Step 3 of 6 is saved in {tmp_path}; run the same command again" in last_line
     assert main(command) == 0
     assert result_of(tmp_path) == left_alone
+
+
+def test_discover_names_the_folder_that_it_chose(cars, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with signalled(1):
+        assert main(["discover", str(cars)]) == 130
+    last_line = capsys.readouterr().err.splitlines()[-1]
+    assert "saved in runs/cars-law-1" in last_line
+    assert last_line.endswith("Name that folder with --out.")
 
 
 def test_a_second_ctrl_c_does_not_wait(cars, tmp_path):
