@@ -12,7 +12,7 @@ rm -rf "$build"
   --config-settings cmake.define.PINEUGODE_CUDA=OFF
 
 case $sanitizer in
-  address) runtime=libasan.so tests=(tests/ops/test_{kernels,large}.py) ;;
+  address) runtime=libasan.so tests=(tests/ops/test_{kernels,large,odd_inputs}.py) ;;
   thread) runtime=libtsan.so tests=(tests/ops/test_{kernels,large}.py -k emulator) ;;
 esac
 

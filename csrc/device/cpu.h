@@ -7,7 +7,8 @@
 #include "device/threads.h"
 
 #define OUTLINED inline __attribute__((noinline))  // for long code that rarely runs
-#ifdef PINEUGODE_SANITIZED                         // Huge functions are slow to instrument.
+// Huge functions are slow to instrument.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define DEVICE inline
 #define INLINED
 #define WHOLE

@@ -1,14 +1,19 @@
 """Argument checks that every op runs, on every back end."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from pineugode.memory import SMALL, expect_room
+
 Sizes = Sequence[int] | Tensor
 Numbers = Tensor | Sequence[float] | float
 
 FEW_NUMBERS = 32
+# Of a setting, so that its square and its inverse are finite in float32.
+LEAST, MOST = 1e-12, 1e18
 
 
 def expect_alike(**tensors: Tensor) -> None:
@@ -47,8 +52,17 @@ def expect_shape(name: str, tensor: Tensor, *shapes: tuple[int, ...]) -> None:
 
 
 def expect_positive(name: str, value: float) -> None:
-    if isinstance(value, Tensor) or not value > 0:
-        raise ValueError(f"{name} must be a positive Python number, not {value!r}")
+    if isinstance(value, Tensor) or not (LEAST <= value <= MOST or value == math.inf):
+        raise ValueError(
+            f"{name} must be a positive Python number, from {LEAST:g} to {MOST:g} or math.inf, "
+            f"not {value!r}"
+        )
+
+
+def expect_memory(n_bytes: int, what: str, like: Tensor) -> None:
+    """A GPU's allocator raises by itself, but Linux grants memory that it may not have."""
+    if not torch.compiler.is_compiling() and n_bytes > SMALL and like.is_cpu:
+        expect_room(n_bytes, what)
 
 
 def tensor_like(value: Numbers, like: Tensor) -> Tensor:

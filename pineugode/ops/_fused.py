@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from pineugode.ops import _native, _tables
-from pineugode.ops._checks import Sizes
+from pineugode.ops._checks import Sizes, expect_memory
 from pineugode.ops._solver import STAGES, Solver, Times, expect_constant
 from pineugode.ops._walls import wall_tree
 
@@ -104,6 +104,8 @@ class FusedOp:
 
     def _forward(self, *args: Any) -> Tensor:
         batch, schedule = self._tables_for(args)
+        if schedule.outputs:
+            expect_memory(schedule.outputs * args[0].nbytes, "the rollout", args[0])
         output = self._new_output(*args)
         self._launch(args, batch, schedule, output, None, [None] * self._count)
         return output
@@ -115,9 +117,12 @@ class FusedOp:
         if self._weights:
             # One copy of all weights lies together, away from other threads' cache lines.
             lengths = [args[k].numel() for k in self._weights]
+            expect_memory(4 * batch.copies * sum(lengths), "the weights' gradient", output)
             copies = output.new_zeros((batch.copies, sum(lengths)))
             for k, own in zip(self._weights, copies.split_with_sizes(lengths, 1), strict=True):
                 grads[k] = own
+        if not output_grad.is_contiguous():
+            expect_memory(output.nbytes, "the output's gradient", output)
         self._launch(args, batch, schedule, output.contiguous(), output_grad.contiguous(), grads)
         if self._weights:
             for k, total in zip(self._weights, copies.sum(0).split(lengths), strict=True):

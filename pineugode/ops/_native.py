@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pineugode.ops._checks import expect_memory
 from pineugode.ops._tables import Batch, Schedule
 
 try:
@@ -87,6 +88,7 @@ def launch(
     tables = [table.data_ptr() for table in workspace]
 
     def allocate(floats: int) -> int:
+        expect_memory(4 * floats, "the kernel's workspace", output)
         workspace.append(output.new_empty(floats))
         return workspace[-1].data_ptr()
 

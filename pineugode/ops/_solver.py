@@ -13,6 +13,7 @@ Times = Sequence[float] | Tensor
 STAGES = {"euler": 1, "rk4": 4}
 ADAPTIVE_METHODS = ("dopri5", "dopri8", "bosh3", "fehlberg2", "adaptive_heun")
 MAX_STEPS = 10_000_000
+MAX_ADAPTIVE_STEPS = 100_000  # from one output to the next
 # As a share of one step: rounding in float32 times must not add a step.
 TIME_TOLERANCE = 1e-3
 
@@ -42,6 +43,8 @@ class Solver:
             methods = ", ".join((*STAGES, *ADAPTIVE_METHODS))
             raise ValueError(f"unknown method {self.method!r}; choose from {methods}")
         expect_positive("step", self.step)
+        if not (self.rtol >= 0 and self.atol >= 0 and self.rtol + self.atol > 0):
+            raise ValueError("rtol and atol must be zero or more, and not both zero")
 
     @property
     def obstacle(self) -> str | None:

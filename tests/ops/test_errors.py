@@ -69,3 +69,36 @@ def test_bad_solvers_and_switches(monkeypatch):
     monkeypatch.setenv("PINEUGODE_BACKEND", "gpu")
     with pytest.raises(ValueError, match="'torch' or unset"):
         ops.backends()
+
+
+def test_an_adaptive_solver_gives_up_clearly(monkeypatch):
+    state, solver = torch.rand(2, 4), ops.Solver("dopri5")
+    with pytest.raises(ValueError, match=r"dopri5 gave up .* not finite"):
+        ops.social_force_rollout(state, state[:, :2] * math.nan, SOCIAL_FORCE, [1], solver=solver)
+    monkeypatch.setattr("pineugode.ops._fallback.integrate.MAX_ADAPTIVE_STEPS", 5)
+    with pytest.raises(ValueError, match="max_num_steps exceeded"):
+        ops.social_force_rollout(state, state[:, 2:], SOCIAL_FORCE, [1e6], solver=solver)
+
+
+def test_the_adjoint_has_the_limit_on_steps_too():
+    state, solver = torch.rand(2, 4), ops.Solver(adjoint=True)
+    with pytest.raises(ValueError, match="more than 10,000,000 steps"):
+        ops.social_force_rollout(state, state[:, :2], SOCIAL_FORCE, [1.7e9], solver=solver)
+
+
+@pytest.mark.parametrize("how", ["export", "compile"])
+def test_a_captured_call_still_checks_shapes(how):
+    """Its graph holds the bare op, which would read past the end of a short input."""
+
+    class Force(torch.nn.Module):
+        def forward(self, state, goal):
+            return ops.social_force(state, goal, SOCIAL_FORCE)
+
+    state, goal = torch.rand(40, 4), torch.rand(40, 2)
+    if how == "export":
+        captured = torch.export.export(Force(), (state, goal)).module()
+    else:
+        captured = torch.compile(Force(), backend="eager", dynamic=True)
+    assert torch.equal(captured(state, goal), Force()(state, goal))
+    with pytest.raises((AssertionError, RuntimeError, ValueError), match=r"goal"):
+        captured(state, goal[:3])

@@ -7,13 +7,17 @@ height. Keys are made of ranks, not of coordinates, so they cannot overflow and 
 import torch
 from torch import Tensor
 
+from pineugode.ops._fallback.scenes import expect_room_for_pairs
+
 SLACK = 1.01  # so that rounding drops nothing at the very edge of the reach
 
 
 def ranges(begin: Tensor, end: Tensor) -> tuple[Tensor, Tensor]:
     """Every (k, i) with ``begin[k] <= i < end[k]``."""
     counts = (end - begin).clamp(min=0)
-    owner = torch.repeat_interleave(counts)
+    pairs = int(counts.sum())
+    expect_room_for_pairs(pairs, counts)
+    owner = torch.repeat_interleave(counts, output_size=pairs)
     shift = (begin + counts - counts.cumsum(0)).index_select(0, owner)
     return owner, shift + torch.arange(len(owner), device=owner.device)
 

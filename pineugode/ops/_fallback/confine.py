@@ -103,6 +103,9 @@ def confine(
     position: Tensor, velocity: Tensor, walls: Tensor, clearance: float, response: float
 ) -> Tensor:
     """The velocities that the walls allow. There must be at least one wall."""
+    # The kernels pass over a wall that is not finite. Here its NaN would win every choice.
+    is_sound = walls.detach().diff(dim=1).square().sum(2, keepdim=True).isfinite()
+    walls = torch.where(is_sound, walls, torch.finfo(walls.dtype).max ** 0.4)
     is_searched = has_many_walls(len(position), walls)
     choice = _NearWalls(position, walls, clearance) if is_searched else _EveryWall(position, walls)
     step = wanted = response * velocity

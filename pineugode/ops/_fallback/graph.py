@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from pineugode.ops._checks import expect_memory
 from pineugode.ops._fallback.integrate import Field
 from pineugode.ops._fallback.neighbours import agent_pairs
 from pineugode.ops._fallback.scenes import sum_by_receiver
@@ -32,6 +33,8 @@ def messages(
 
     def inbox(motion: Tensor, receiver: Tensor, sender: Tensor) -> Tensor:
         to, source = pairs_at(motion[:, :2])
+        numbers = 4 * to.shape[0] * edge.shape[0]  # The signal and its terms are held at once.
+        expect_memory(numbers * edge.element_size(), "the PyTorch fallback's message passing", edge)
         relative = motion.index_select(0, source) - motion.index_select(0, to)
         squared = relative[:, :2].square().sum(1, keepdim=True)
         seen = into_frame(relative.unflatten(1, (2, 2)), heading[to, None]).flatten(1)

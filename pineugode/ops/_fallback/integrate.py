@@ -6,7 +6,15 @@ import torch
 from torch import Tensor
 
 from pineugode.extras import require
-from pineugode.ops._solver import STAGES, Solver, Times, checked_times, steps_before
+from pineugode.ops._checks import expect_memory
+from pineugode.ops._solver import (
+    MAX_ADAPTIVE_STEPS,
+    STAGES,
+    Solver,
+    Times,
+    checked_times,
+    steps_before,
+)
 
 Field = Callable[[float | Tensor, Tensor], Tensor]
 
@@ -29,11 +37,16 @@ def integrate(
 ) -> Tensor:
     """The state at each time. `inputs` are the `separate` tensors that the field closes over."""
     ends = checked_times(times)
+    counts = steps_before(ends, solver.step) if solver.method in STAGES else [1] * len(ends)
+    # The outputs and their stack, and at least a state for each step that autograd records.
+    is_recorded = torch.is_grad_enabled() and any(x.requires_grad for x in (state, *inputs))
+    states = 2 * len(ends) + (sum(counts) if is_recorded and not solver.adjoint else 0)
+    expect_memory(states * state.numel() * state.element_size(), "the rollout", state)
     if solver.obstacle:
         return constrain(_by_torchdiffeq(field, state, ends, solver, inputs))
     outputs = []
     starts = [0.0, *ends[:-1]]
-    for start, end, steps in zip(starts, ends, steps_before(ends, solver.step), strict=True):
+    for start, end, steps in zip(starts, ends, counts, strict=True):
         for step in range(steps):
             length = (end - start) / steps
             state = constrain(_advance(field, state, start + step * length, length, solver.method))
@@ -58,12 +71,19 @@ def _by_torchdiffeq(
     import torchdiffeq  # Here, because it brings SciPy and most calls never need it.
 
     grid = torch.tensor([0.0, *ends] if ends[0] else ends, dtype=torch.float64, device=state.device)
-    options = {"step_size": solver.step} if solver.method in STAGES else None
+    is_fixed = solver.method in STAGES
+    options = {"step_size": solver.step} if is_fixed else {"max_num_steps": MAX_ADAPTIVE_STEPS}
     settings = {"method": solver.method, "rtol": solver.rtol, "atol": solver.atol}
-    if solver.adjoint:
-        path = torchdiffeq.odeint_adjoint(
-            field, state, grid, options=options, adjoint_params=inputs, **settings
-        )
-    else:
-        path = torchdiffeq.odeint(field, state, grid, options=options, **settings)
+    try:
+        if solver.adjoint:
+            path = torchdiffeq.odeint_adjoint(
+                field, state, grid, options=options, adjoint_params=inputs, **settings
+            )
+        else:
+            path = torchdiffeq.odeint(field, state, grid, options=options, **settings)
+    except AssertionError as error:  # which is how torchdiffeq gives up
+        raise ValueError(
+            f"{solver.method} gave up ({str(error)[:80]}): the state is not finite or the field is "
+            "too stiff; check the inputs, loosen rtol and atol, or take fixed steps"
+        ) from error
     return path[-len(ends) :]

@@ -3,6 +3,11 @@
 import torch
 from torch import Tensor
 
+from pineugode.ops._checks import expect_memory
+
+# The indices, offsets and masks that the fallback holds for a pair, at the least.
+PAIR_BYTES = 48
+
 
 def scene_of_each(sizes: list[int], device: torch.device) -> Tensor:
     counts = torch.tensor(sizes, dtype=torch.long, device=device)
@@ -15,6 +20,7 @@ def pairs_within_scenes(sizes: list[int], device: torch.device) -> tuple[Tensor,
     scene = scene_of_each(sizes, device)
     others = counts[scene] - 1
     pairs = sum(size * (size - 1) for size in sizes)
+    expect_room_for_pairs(pairs, counts)
     receiver = torch.repeat_interleave(others, output_size=pairs)
     rank = torch.arange(pairs, device=device) - (others.cumsum(0) - others)[receiver]
     sender = (counts.cumsum(0) - counts)[scene[receiver]] + rank
@@ -25,6 +31,10 @@ def has_values(tensor: Tensor) -> bool:
     """Whether shapes and branches may depend on what the tensor holds."""
     is_traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
     return not (is_traced or tensor.is_meta)
+
+
+def expect_room_for_pairs(pairs: int, like: Tensor) -> None:
+    expect_memory(PAIR_BYTES * pairs, "the PyTorch fallback's list of pairs", like)
 
 
 def sum_by_receiver(values: Tensor, receiver: Tensor, agents: int) -> Tensor:
