@@ -1,6 +1,11 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
-from pineugode import memory
+from pineugode import memory, ops
 
 GB = 10**9
 UNLIMITED = {"proc/self/cgroup": "0::/"}
@@ -33,3 +38,25 @@ def test_the_tightest_limit_counts(tmp_path, monkeypatch, files, room):
     memory.expect_room(GB / 2, "a path")
     with pytest.raises(ValueError, match=f"a path needs 9.0 GB of memory, and {room} is available"):
         memory.expect_room(9 * GB, "a path")
+
+
+@pytest.mark.skipif("cpu" not in ops.backends(), reason="it asks the kernels for too much")
+def test_too_much_is_refused_under_a_cap(tmp_path):
+    printed = subprocess.check_output(
+        [sys.executable, "-m", "tests.memory_cap", tmp_path],
+        cwd=Path(__file__).parents[1],
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        text=True,
+    )
+    assert [line.partition(" needs ")[0] for line in printed.splitlines()] == [
+        "the rollout",
+        "the rollout",
+        "the PyTorch fallback's list of pairs",
+        "the PyTorch fallback's message passing",
+        "the kernel's workspace",
+        "the weights' gradient",
+        "the simulation",
+        "smoothing the tracks",
+        str(tmp_path / "model.safetensors"),
+        "[10, 100, 4]",
+    ]

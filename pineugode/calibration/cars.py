@@ -18,6 +18,7 @@ from pineugode.data.platoons import CAR_LENGTH
 from pineugode.data.tracks import Integers, spread
 from pineugode.formulas import CAR_VARIABLES
 from pineugode.formulas.compiling import compiled
+from pineugode.memory import expect_room
 
 # A rollout meets the recording once a second, so many times.
 COMPARISONS = 5
@@ -26,6 +27,7 @@ COMPARISONS = 5
 STEPPINGS = {"continuous": None, "euler": 0.0, "ballistic": 0.5, "semi-implicit": 1.0}
 # Recorded drivers gain up to 2% from some stepping by chance, and simulated ones 20% or more.
 _STEPPING_GAIN = 0.07
+_STEP_BYTES = 112  # two cars' rows, and two copies of their motion
 
 
 class CarStretches(Stretches):
@@ -74,6 +76,9 @@ class CarStretches(Stretches):
         first, self.driver = first[kept], torch.from_numpy(driver[kept])
         self.step = torch.from_numpy(tracks.step[first])
 
+        expect_room(
+            _STEP_BYTES * len(first) * steps, "the set of stretches", "calibrate on fewer drivers"
+        )
         rows = np.stack([first, ahead[first]])[..., None] + np.arange(steps + 2)
         paths = np.stack([part[rows, 0] for part in motion[:3]])
         paths[0] -= paths[0, :1, :, :1].copy()

@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 from scipy.linalg import solveh_banded
 
 from pineugode.data.tracks import Floats, Integers, Tracks
+from pineugode.memory import expect_room
 
 _THIRD_DIFFERENCE = np.array([-1.0, 3.0, -3.0, 1.0])
 _STRENGTHS = 10 ** np.arange(-3.0, 7.1, 0.5)
 _ROWS_TO_CHOOSE_ON = 40_000
+_ROW_BYTES = 180
 
 
 class Motion(NamedTuple):
@@ -27,6 +29,7 @@ class Motion(NamedTuple):
 
 def smoothed(tracks: Tracks, dt: float) -> Motion:
     """Penalise third differences, as strongly as generalised cross-validation prefers."""
+    expect_room(_ROW_BYTES * len(tracks), "smoothing the tracks", "calibrate on part of them")
     row = np.arange(len(tracks))
     starts = np.r_[True, (np.diff(tracks.agent) != 0) | (np.diff(tracks.step) != 1)]
     run = starts.cumsum() - 1

@@ -12,7 +12,7 @@ import torch
 
 from pineugode.data import Timing
 from pineugode.models.registry import Model, class_of
-from pineugode.physics import CarLaw, PairLaw, law_of
+from pineugode.physics.formula_laws import FormulaLaw, law_of
 
 FORMAT = 3
 SEAL = "description_sha256"
@@ -36,7 +36,7 @@ def described(model: Model) -> dict[str, Any]:
         "kind": model.KIND,
         "timing": _checked(Timing, asdict(model.timing)),
         "config": _checked(type(model.config), asdict(model.config)),
-        "formula": law.formula.source() if isinstance(law, CarLaw | PairLaw) else None,
+        "formula": law.formula.source() if isinstance(law, FormulaLaw) else None,
     }
 
 

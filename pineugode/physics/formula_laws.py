@@ -17,18 +17,23 @@ if TYPE_CHECKING:
     from pineugode.formulas import Formula
 
 
-class CarLaw(IDM):
-    """The whole acceleration is a formula."""
+class FormulaLaw(Law):
+    """A law around a formula, whose constants train with it."""
 
     NAME = "formula"
-    CONSTANTS: ClassVar = {}
 
-    def __init__(self, timing: Timing, formula: Formula) -> None:
-        super().__init__(timing)
+    def __init__(self, timing: Timing, formula: Formula, **constants: float) -> None:
+        super().__init__(timing, **constants)
         self.formula = formula
 
     def as_formula(self) -> Formula:
         return self.formula
+
+
+class CarLaw(FormulaLaw, IDM):
+    """The whole acceleration is a formula."""
+
+    CONSTANTS: ClassVar = {}
 
     def equation(self) -> str:
         return f"dv/dt = {self.formula.rounded()}"
@@ -38,18 +43,10 @@ class CarLaw(IDM):
         return ops.formula_platoon_rollout(state, leader, program, constants, **settings)
 
 
-class PairLaw(SocialForce):
+class PairLaw(FormulaLaw, SocialForce):
     """The push between two walkers is a formula."""
 
-    NAME = "formula"
     CONSTANTS: ClassVar = {name: SocialForce.CONSTANTS[name] for name in ("tau", "memory")}
-
-    def __init__(self, timing: Timing, formula: Formula, **constants: float) -> None:
-        super().__init__(timing, **constants)
-        self.formula = formula
-
-    def as_formula(self) -> Formula:
-        return self.formula
 
     def equation(self) -> str:
         return f"dv/dt = (u - v) / tau + sum_j ({self.formula.rounded()}) n_j"
@@ -60,12 +57,17 @@ class PairLaw(SocialForce):
         return ops.formula_crowd_rollout(state, goal, parameters, program, constants, **settings)
 
 
-def law_of(formula: Formula, timing: Timing, **constants: float) -> Law:
-    """A formula as a forecaster. A pair force may come with `tau` and `memory`."""
+def kind_of(formula: Formula) -> str:
+    """Whether it is a law for a "platoon" or for a "crowd"."""
     from pineugode.formulas import CAR_VARIABLES, PAIR_VARIABLES  # Here, as it brings SymPy.
 
-    if formula.variables == CAR_VARIABLES:
+    if formula.variables not in (CAR_VARIABLES, PAIR_VARIABLES):
+        raise ValueError(f"a law has {CAR_VARIABLES} or {PAIR_VARIABLES}, not {formula.variables}")
+    return "platoon" if formula.variables == CAR_VARIABLES else "crowd"
+
+
+def law_of(formula: Formula, timing: Timing, **constants: float) -> Law:
+    """A formula as a forecaster. A pair force may come with `tau` and `memory`."""
+    if kind_of(formula) == "platoon":
         return CarLaw(timing, formula)
-    if formula.variables == PAIR_VARIABLES:
-        return PairLaw(timing, formula, **constants)
-    raise ValueError(f"a law has {CAR_VARIABLES} or {PAIR_VARIABLES}, not {formula.variables}")
+    return PairLaw(timing, formula, **constants)

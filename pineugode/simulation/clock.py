@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pineugode.data.tracks import Floats, Integers
+from pineugode.memory import expect_room
 from pineugode.ops import Solver
 from pineugode.simulation import limits
 
@@ -30,6 +31,7 @@ class Clock:
         limits.expect_at_most(
             "rows of output", rows, limits.MAX_ROWS, f"raise `every`, or {remedy}"
         )
+        expect_room(limits.ROW_BYTES * rows, "the simulation", f"raise `every`, or {remedy}")
         return cls(solver, steps, stride)
 
     @property

@@ -76,7 +76,7 @@ def _ample_time(scene: Scene, is_network: bool) -> float:
     """A network does not turn back for a goal that it has missed, so waiting would not help."""
     way = np.linalg.norm(scene.goal - scene.start, axis=1)
     moves = scene.speed > 0
-    straight = float(np.ceil((way[moves] / scene.speed[moves]).max(initial=0)))
+    straight = float(np.ceil((way[moves] / scene.speed[moves].clip(1e-9)).max(initial=0)))
     return 2 + 1.25 * straight if is_network else 10 + 3 * straight
 
 

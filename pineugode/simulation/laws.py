@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pineugode.calibration.report import FORMAT
 from pineugode.formulas import CAR_VARIABLES, PAIR_VARIABLES, Formula
-from pineugode.formulas.reading import names_in
+from pineugode.formulas.reading import LARGEST, names_in
 from pineugode.models import CrowdModel, Forecaster, PlatoonModel, load, storage
-from pineugode.models.disk import json_object
+from pineugode.models.disk import expect_format, json_object, settle
 from pineugode.models.stepwise import StepModel
 from pineugode.names import LAW_FILE
-from pineugode.physics import IDM, CarLaw, Law, PairLaw, SocialForce
+from pineugode.physics import IDM, Law, SocialForce
+from pineugode.physics.formula_laws import FormulaLaw, kind_of
 from pineugode.simulation import limits, walkers
 from pineugode.simulation.drivers import Drivers, formula_drivers, network_drivers
 from pineugode.simulation.walkers import ForceWalkers, NetworkWalkers, Walkers
@@ -70,12 +72,15 @@ def _opened(law: str | Path, changes: Mapping[str, float], in_scene: bool) -> An
         return load(law)
     # Path.exists would raise for a formula that is too long to be a file's name.
     if law and os.path.exists(law):  # noqa: PTH110
-        path = Path(law)
+        settle(path := Path(law))
         if path.is_dir() and not (path / LAW_FILE).is_file():
             if (path / storage.DESCRIPTION).is_file():
                 return load(path)
             raise ValueError(f"{path} holds neither {storage.DESCRIPTION} nor {LAW_FILE}")
-        return json_object(path / LAW_FILE if path.is_dir() else path)
+        path = path / LAW_FILE if path.is_dir() else path
+        record = json_object(path)
+        expect_format(record.get("format", FORMAT), FORMAT, path)
+        return record
     unknown = f"there is no file or law {str(law)[:80]!r}; give {_CHOICES}"
     if isinstance(law, Path) or law.endswith(".json"):
         raise ValueError(unknown)
@@ -91,12 +96,10 @@ def _opened(law: str | Path, changes: Mapping[str, float], in_scene: bool) -> An
 
 def _as_record(law: Formula | Law) -> dict[str, Any]:
     formula = law if isinstance(law, Formula) else law.as_formula()
-    if formula.variables not in (CAR_VARIABLES, PAIR_VARIABLES):
-        raise ValueError(f"a law has {CAR_VARIABLES} or {PAIR_VARIABLES}, not {formula.variables}")
-    kind = "platoon" if formula.variables == CAR_VARIABLES else "crowd"
+    kind = kind_of(formula)
     if isinstance(law, Formula):
         return {"kind": kind, _TEXT_KEYS[kind]: str(law)}
-    text = str(formula) if isinstance(law, CarLaw | PairLaw) else law.TEXT
+    text = str(formula) if isinstance(law, FormulaLaw) else law.TEXT
     return {"name": law.NAME, "kind": kind, _TEXT_KEYS[kind]: text, "constants": law.constants()}
 
 
@@ -116,7 +119,7 @@ def _from_record(
     known = {name: x for name, x in stored.items() if name in {*used, *defaults} and x is not None}
     constants = _changed({**defaults, **known}, changes, used)
     formula = Formula(text, {name: x for name, x in constants.items() if name in used}, variables)
-    description = {"name": record.get("name", "formula"), key: text, "constants": constants}
+    description = {"name": str(record.get("name", "formula")), key: text, "constants": constants}
     if kind == "platoon":
         return formula_drivers(formula, description, step)
     return ForceWalkers(formula, description, step)
@@ -133,6 +136,6 @@ def _changed(
             raise ValueError(f"this law has no constant {name!r}; it has {choices}")
         if name not in own:
             limits.checked(name, value)
-        elif not (isinstance(value, numbers.Real) and abs(float(value)) < 1e38):
+        elif not (isinstance(value, numbers.Real) and abs(value) < LARGEST):
             raise ValueError(f"the constant {name} must be a finite number, not {value!r}")
     return {name: float(value) for name, value in result.items()}

@@ -11,7 +11,7 @@ from scipy.interpolate import PchipInterpolator, PPoly
 
 from pineugode.data.tables import NoTableError, Table
 from pineugode.data.tracks import Floats
-from pineugode.simulation.limits import RANGES
+from pineugode.simulation.limits import MAX_COORDINATE, RANGES
 
 Recording = str | Path | pd.DataFrame | Mapping[str, Any]
 
@@ -47,7 +47,7 @@ def recorded_leader(recording: Recording) -> Leader:
     name = str(recording) if isinstance(recording, str | Path) else "the leader"
     columns = _columns(recording, name)
     time = columns["time"] - columns["time"][:1]
-    if len(time) < 2 or not (np.diff(time) > 0).all():
+    if len(time) < 2 or not (np.diff(time) > 1e-9).all():
         raise ValueError(f"{name} must be one car's rows, at least two, in order of rising time")
     if "speed" in columns:
         leader, speeds = _from_speeds(time, columns["speed"]), columns["speed"]
@@ -83,10 +83,20 @@ def _columns(recording: Recording, name: str) -> dict[str, Floats]:
     else:
         frame = pd.DataFrame(recording).rename(columns=_ALIASES)
         frame = frame[_wanted(frame, name)]
-    columns = {str(column): frame[column].to_numpy(np.float64) for column in frame}
-    if not all(np.isfinite(values).all() for values in columns.values()):
-        raise ValueError(f"{name} has values that are not finite")
+    try:
+        columns = {str(column): _numbers(frame[column]) for column in frame}
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must hold plain numbers in {_NEEDS}") from error
+    if not all((abs(values) < MAX_COORDINATE).all() for values in columns.values()):
+        raise ValueError(f"{name} has values that are not finite, or beyond {MAX_COORDINATE:g}")
     return columns
+
+
+def _numbers(column: pd.Series) -> Floats:
+    # NumPy would take a date or a duration as a count of its own units.
+    if column.dtype.kind in "mM":
+        raise TypeError(column.dtype)
+    return column.to_numpy(np.float64)
 
 
 def _wanted(present: Any, name: str) -> list[str]:

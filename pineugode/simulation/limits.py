@@ -1,14 +1,17 @@
 """The range of each setting, and the size of a job."""
 
 import numbers
+import reprlib
 from typing import Any
 
 MAX_STEPS = 1_000_000
 MAX_AGENT_STEPS = 200_000_000
 MAX_ROWS = 10_000_000
+ROW_BYTES = 50  # of the samples, and of the copies that measuring them takes
 MAX_PAIR_STEPS = 20_000_000_000
 MAX_WALLS = 10_000
 MAX_SCENE_WIDTH = 10_000.0  # m, over which float32 still resolves a millimetre
+MAX_COORDINATE = 1e12  # m, at which float64 does
 RUNAWAY_SPEED = 1000  # m/s
 
 RANGES = {
@@ -31,11 +34,10 @@ RANGES = {
 
 def checked(name: str, value: Any, label: str | None = None) -> float:
     low, high = RANGES[name]
-    if isinstance(value, bool) or not (
-        isinstance(value, numbers.Real) and low <= float(value) <= high
-    ):
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
         span = f"from {low:g} to {high:,.0f}"
-        raise ValueError(f"{label or name} must be a number {span}, not {value!r}")
+        raise ValueError(f"{label or name} must be a number {span}, not {reprlib.repr(value)}")
     return float(value)
 
 

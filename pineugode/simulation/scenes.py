@@ -1,5 +1,6 @@
 """Walkers' starts and goals, and walls."""
 
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -71,7 +72,11 @@ def read_scene(source: AnyScene, desired_speed: float) -> Scene:
 
 def _expect_keys(name: str, content: Any, needed: set[str], optional: str) -> None:
     if not (isinstance(content, Mapping) and needed <= set(content) <= {*needed, optional}):
-        found = f"it has {sorted(content)}" if isinstance(content, Mapping) else "it has no keys"
+        found = (
+            f"it has {reprlib.repr([*content])}"
+            if isinstance(content, Mapping)
+            else "it has no keys"
+        )
         raise ValueError(
             f"{name} needs the keys {sorted(needed)}, and may have {optional!r}; {found}"
         )
@@ -83,6 +88,10 @@ def _points(name: str, value: Any) -> Floats:
         points = np.array(value, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(problem) from error
-    if points.shape[1:] != (2,) or len(points) < 2 or not np.isfinite(points).all():
+    if (
+        points.shape[1:] != (2,)
+        or len(points) < 2
+        or not (abs(points) < limits.MAX_COORDINATE).all()
+    ):
         raise ValueError(problem)
     return points

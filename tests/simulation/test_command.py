@@ -49,6 +49,7 @@ def test_nothing_is_overwritten_unasked(tmp_path, capsys):
     ("arguments", "content", "message"),
     [
         ("", "[1", "is not JSON"),
+        ("", '{"format": 2, "kind": "platoon", "formula": "s - v"}', "newer format 2"),
         ("social-force --scene", "[]", "JSON object"),
         ("idm --leader", "0,10\n1,11\n", "needs a header"),
         ("idm --leader", "", "must be a table"),
