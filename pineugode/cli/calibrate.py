@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from pineugode import calibration
-from pineugode.models.storage import as_json, write_together
+from pineugode.models.disk import as_json, write_together
 from pineugode.names import LAW_FILE
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pineugode.models.storage import write_together
+from pineugode.models.disk import write_together
 
 
 def named_after(source: str | Path, ending: str) -> Path:

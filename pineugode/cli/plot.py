@@ -11,7 +11,7 @@ from pineugode.data import Reading, Recording, TrackSet, read_tracks, read_walls
 from pineugode.data.files import platoon_reader
 from pineugode.data.ngsim import TIMING
 from pineugode.data.plausibility import warnings_on
-from pineugode.models import storage
+from pineugode.models import disk, storage
 from pineugode.names import LAW_FILE
 from pineugode.prediction import predict
 from pineugode.prediction.forecasts import opened
@@ -50,7 +50,7 @@ def plot(
 
 
 def _of_run(run: Path, kind: str) -> "Figure":
-    record = storage.read_json(run / RECORD, FORMAT)
+    record = disk.read_json(run / RECORD, FORMAT)
     if kind == "training":
         return plots.training_figure(record)
     if not record["found_law"]:

@@ -12,7 +12,7 @@ from pineugode.cli import outputs
 from pineugode.cli.laws_text import of_found_law
 from pineugode.cli.scores_text import tables_of
 from pineugode.cli.text import heading_of, labelled_scores, laws_of
-from pineugode.models import storage
+from pineugode.models import disk, storage
 from pineugode.names import SHIPPED
 from pineugode.training.evaluating import evaluation
 from pineugode.training.runs import FORMAT, RECORD
@@ -22,7 +22,7 @@ def report(
     run: str, out: Path | None = None, overwrite: bool = False, **options: Any
 ) -> dict[str, Any]:
     folder = storage.folder_of(run)
-    record = storage.read_json(folder / RECORD, FORMAT)
+    record = disk.read_json(folder / RECORD, FORMAT)
     is_shipped = run in SHIPPED and folder != Path(run)
     out = out or (Path(f"{run}-report.html") if is_shipped else folder / "report.html")
     outputs.claim(out, overwrite)

@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from pineugode import simulation
+from pineugode.cli.outputs import encoded
 from pineugode.extras import require
-from pineugode.models.storage import as_json
+from pineugode.models.disk import as_json, write_together
 
 FILES = REPORT, TRAJECTORIES, FOR_PEDPY, PICTURE, DIAGRAM = (
     "simulation.json",
@@ -39,14 +40,20 @@ def simulate(
 def _write(result: simulation.Simulation, out: Path) -> list[str]:
     from pineugode.plots import simulation_figure  # Here, as only --out needs matplotlib.
 
-    out.mkdir(parents=True, exist_ok=True)
-    (out / REPORT).write_bytes(as_json(result.report))
-    result.to_pandas().round(4).to_csv(out / TRAJECTORIES, index=False)
-    simulation_figure(result).savefig(out / PICTURE)
-    for name in (DIAGRAM, FOR_PEDPY):  # an earlier simulation's
-        (out / name).unlink(missing_ok=True)
+    files = {
+        REPORT: as_json(result.report),
+        TRAJECTORIES: _csv(result.to_pandas()),
+        PICTURE: encoded(simulation_figure(result), "png"),
+    }
     if diagram := result.report.get("fundamental_diagram"):
-        pd.DataFrame(diagram["curve"]).round(4).to_csv(out / DIAGRAM, index=False)
+        files[DIAGRAM] = _csv(pd.DataFrame(diagram["curve"]))
     if "y" in result.columns:
-        (out / FOR_PEDPY).write_text(result.as_juelich(), "utf-8")
-    return [str(out / name) for name in FILES if (out / name).exists()]
+        files[FOR_PEDPY] = result.as_juelich().encode()
+    write_together(out, files)
+    for name in FILES - files.keys():  # an earlier simulation's
+        (out / name).unlink(missing_ok=True)
+    return [str(out / name) for name in FILES if name in files]
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    return table.round(4).to_csv(index=False).encode()
