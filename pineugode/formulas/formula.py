@@ -4,7 +4,6 @@ import itertools
 import keyword
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from numbers import Real
 
 import sympy
 import torch
@@ -129,5 +128,5 @@ def _check_names(variables: Sequence[str], constants: Mapping[str, float], used:
     for name, value in constants.items():
         if name not in used:
             raise ValueError(f"the formula has no constant {name!r}")
-        if not (isinstance(value, Real) and abs(value) < reading.LARGEST):
+        if not reading.is_moderate(value):
             raise ValueError(f"the constant {name} must be a finite number, not {value!r}")

@@ -4,6 +4,7 @@ import ast
 import operator
 from collections.abc import Callable, Collection, Mapping
 from functools import reduce
+from typing import Any
 
 import sympy
 from sympy import Expr
@@ -91,6 +92,11 @@ def read(text: str, names: Collection[str], decimal: Callable[[float], Expr] = s
         return _checked(result, node)
 
     return build(_parsed(text))
+
+
+def is_moderate(value: Any) -> bool:
+    """Whether it is a number that float32 holds."""
+    return hasattr(value, "__float__") and bool(abs(value) < LARGEST)
 
 
 def expect_finite(template: Expr, values: Mapping[sympy.Symbol, float]) -> None:

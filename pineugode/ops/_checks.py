@@ -12,8 +12,8 @@ Sizes = Sequence[int] | Tensor
 Numbers = Tensor | Sequence[float] | float
 
 FEW_NUMBERS = 32
-# Of a setting, so that its square and its inverse are finite in float32.
-LEAST, MOST = 1e-12, 1e18
+# Of a setting, so that it and the inverse of its square are finite in float32.
+LEAST, MOST = 1e-12, 1e38
 
 
 def expect_alike(**tensors: Tensor) -> None:

@@ -1,6 +1,5 @@
 """From whatever names a law to the drivers or walkers that follow it."""
 
-import numbers
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from pineugode.calibration.report import FORMAT
 from pineugode.formulas import CAR_VARIABLES, PAIR_VARIABLES, Formula
-from pineugode.formulas.reading import LARGEST, names_in
+from pineugode.formulas.reading import is_moderate, names_in
 from pineugode.models import CrowdModel, Forecaster, PlatoonModel, load, storage
 from pineugode.models.disk import expect_format, json_object, settle
 from pineugode.models.stepwise import StepModel
@@ -136,6 +135,6 @@ def _changed(
             raise ValueError(f"this law has no constant {name!r}; it has {choices}")
         if name not in own:
             limits.checked(name, value)
-        elif not (isinstance(value, numbers.Real) and abs(value) < LARGEST):
+        elif not is_moderate(value):
             raise ValueError(f"the constant {name} must be a finite number, not {value!r}")
     return {name: float(value) for name, value in result.items()}

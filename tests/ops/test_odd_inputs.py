@@ -103,14 +103,14 @@ def test_extreme_settings(best_device, monkeypatch, make):
     """A leader's step of 1e-320 s would overflow the index of its samples."""
     parameters = inspect.signature(getattr(ops, make.__name__)).parameters
     for name in {"cutoff", "radius", "leader_step", "guide_step", "max_braking"} & {*parameters}:
-        for value in (1e-320, 1e-12, 1e18, 1e300, math.inf, math.nan):
+        for value in (1e-320, 1e-12, 1e38, 1e300, math.inf, math.nan):
             with monkeypatch.context() as patch:
                 changes = {name: lambda _, value=value: value}
                 if name == "leader_step" and value < 1:
                     changes["times"] = lambda _, value=value: [value]
                 changing(patch, make, **changes)
                 case = brief(make)
-                if value in (1e-12, 1e18, math.inf):
+                if value in (1e-12, 1e38, math.inf):
                     assert_agree([case.to(best_device)()], [case.to(torch.float64)()], 1e-3)
                 else:
                     with pytest.raises(ValueError, match=f"{name} must be"):
