@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pineugode
 from pineugode.models import storage
-from pineugode.training.runs import RECORD
+from pineugode.training.records import RECORD
 
 ROOT = Path(__file__).parents[1]
 SCENES = ("eth", "hotel", "univ", "zara1", "zara2")

@@ -9,7 +9,7 @@ from pineugode.data.synthetic import IDM_TRUTH, SOCIAL_FORCE_TRUTH
 from pineugode.models import load
 from pineugode.physics import IDM
 from pineugode.training import evaluate, train
-from pineugode.training.runs import claim
+from pineugode.training.folder import claim
 
 TRUE_CONSTANTS = {
     "idm": dict(zip(IDM.CONSTANTS, IDM_TRUTH, strict=True)),

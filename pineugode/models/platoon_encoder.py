@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from pineugode.data import PlatoonBatch, Timing
 from pineugode.data.history import last_velocity
+from pineugode.models import shares
 from pineugode.ops._drivers import MEMORIES
 
 _CARS_AHEAD = 2
@@ -42,7 +43,9 @@ class PlatoonEncoder(nn.Module):
         ]
         hidden = self.own(torch.cat([situation, motion[:, 1:], motion[:, :-1]], 2))
         hidden = nn.functional.silu(hidden + self.context(torch.cat(ahead, 2)))
-        code = self.output(nn.functional.dropout(hidden, _DROPOUT, dropout)).flatten(0, 1)
+        if dropout:
+            hidden = hidden * shares.dropout_mask(hidden.shape, _DROPOUT, hidden, "scenes")
+        code = self.output(hidden).flatten(0, 1)
         return Code(*code.tensor_split([2, 2 + MEMORIES], 1))
 
     def _motion(self, batch: PlatoonBatch) -> Tensor:

@@ -4,7 +4,7 @@ A loss returns its share's mean, and the trainer weights that by the share's `fr
 calls the result is the loss of the whole batch. Without a share they are torch's own.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, NamedTuple
@@ -32,7 +32,8 @@ _taken: ContextVar[tuple[Share, torch.Generator] | None] = ContextVar("share", d
 def taking(share: Share, own_seed: int) -> Iterator[None]:
     """Only `noise` moves the stream that all processes have in common.
 
-    Other draws, such as dropout's, differ in number between the shares, and so get their own.
+    Other draws, such as those of torch's own layers, differ in number between the shares, and so
+    get their own.
     """
     common = torch.default_generator.clone_state()
     token = _taken.set((share, common))
@@ -72,6 +73,14 @@ def noise(
     is_own = getattr(share, of)
     whole = draw(*shape[:axis], len(is_own), *shape[axis + 1 :], generator=common)
     return whole.index_select(axis, is_own.nonzero()[:, 0]).to(device)
+
+
+def dropout_mask(
+    shape: Sequence[int], rate: float, like: Tensor, of: Literal["agents", "scenes"] = "agents"
+) -> Tensor:
+    """What to multiply a layer by. On a CPU, torch's own dropout takes three times as long."""
+    draws = noise(torch.rand, *shape, device=like.device, of=of)
+    return draws.ge_(rate).div_(1 - rate).to(like)
 
 
 def _summed(value: Tensor) -> Tensor:

@@ -13,7 +13,6 @@ from pineugode.data import Dataset, Reading, Windows, open_dataset
 from pineugode.evaluation import score
 from pineugode.models import disk, storage
 from pineugode.names import MODELS, PRESETS
-from pineugode.training.folder import claim as claim
 from pineugode.training.forms import Form, form_of, tuning_form
 from pineugode.training.identity import identity_of
 from pineugode.training.keeper import Keeper
@@ -129,6 +128,7 @@ def _record_of(
 ) -> dict[str, Any]:
     model, device = run.model, form.settings.device
     routes = ops.explain(model, validation.batch(np.arange(1), device)[0])
+    rollouts = [route for route in routes if route.op.endswith("rollout")]
     return {
         "dataset": source.name,
         "protocol": source.protocol.name,
@@ -138,7 +138,7 @@ def _record_of(
         "model": form.name,
         "started_from": list(form.lineage),
         "settings": asdict(form.settings) | asdict(form.search),
-        "backend": routes[0].backend if routes else "torch",
+        "backend": rollouts[0].backend if rollouts else "torch",
         "versions": {name: importlib.metadata.version(name) for name in ("pineugode", "torch")},
         **asdict(outcome),
         "validation": score(model, validation, device),

@@ -38,13 +38,13 @@ def uneven_scenes(timing):
 
 
 def gradients(file, ranks):
-    """Each model's losses and gradient in one step, with all that a loss can have but dropout."""
+    """Each model's losses and gradient in one step, with all that a loss can have."""
     crowd, cars = open_dataset("eth-ucy/eth"), open_dataset(file)
     scenes, platoons = uneven_scenes(crowd.timing), cars.windows("train")
     cases = [
-        (crowd, scenes, MODELS[0], {"dropout": 0, "direction": 0.1}),
+        (crowd, scenes, MODELS[0], {"dropout": 0.2, "direction": 0.1}),
         *((crowd, scenes, name, {"direction": 0.1}) for name in COMPARED),
-        (cars, platoons, MODELS[0], {"encoder": False}),
+        (cars, platoons, MODELS[0], {}),
         (cars, platoons, "social-gan", {}),
     ]
     settings = {"physics": True, "batch": 5, "collocation": 3, "gamma": 1, "augment": True}

@@ -1,6 +1,6 @@
 """What a walker's past and neighbours say, read in the walker's own heading frame."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,7 @@ from torch.nn.functional import silu
 
 from pineugode.data import CrowdBatch, Timing
 from pineugode.data.history import filled, is_seen, last_velocity
+from pineugode.models import shares
 from pineugode.models.crowd.config import CrowdConfig
 from pineugode.models.crowd.fused_encoder import Encoded, Weights, can_run, encode
 from pineugode.models.crowd.layout import AGENTS_AT_ONCE, into_frame, length, linear
@@ -52,11 +53,9 @@ class Block(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.first, self.second = nn.Linear(width, width), nn.Linear(width, width)
 
-    def forward(self, features: Tensor, dropout: float) -> Tensor:
+    def forward(self, features: Tensor, kept: Tensor | None) -> Tensor:
         hidden = silu(self.first(self.norm(features)))
-        if dropout:  # On a CPU, torch's own draws take three times as long.
-            hidden = hidden * torch.rand_like(hidden).ge_(dropout).div_(1 - dropout)
-        return features + self.second(hidden)
+        return features + self.second(hidden if kept is None else hidden * kept)
 
 
 class Encoder(nn.Module):
@@ -103,8 +102,8 @@ class Encoder(nn.Module):
         return positions if self.scale == 1 else positions / self.scale
 
     def _weights(self) -> Weights:
-        pasts = [self.own, self.ends, *self.own_block.children()]
-        attention = [self.pair, self.gates, self.values, self.social, self.norm]
+        pasts: list[Any] = [self.own, self.ends, *self.own_block.children()]
+        attention: list[Any] = [self.pair, self.gates, self.values, self.social, self.norm]
         attention += [layer for block in self.blocks for layer in block.children()]
         return Weights(
             *([x for y in own for x in (y.weight, y.bias)] for own in (pasts, attention))
@@ -115,7 +114,16 @@ class Encoder(nn.Module):
         track, last = history.permute(1, 2, 0).contiguous(), last_velocity(history, self.timing).T
         world_velocities = track.diff(dim=0) / self.timing.dt
         inputs, pace, roughness = _own_features(into_frame(world_velocities, heading), seen)
-        own = [self.own_block(self.own(x.T), dropout) for x in inputs.split(AGENTS_AT_ONCE, 1)]
+        parts = [
+            slice(at, at + AGENTS_AT_ONCE) for at in range(0, len(heading) or 1, AGENTS_AT_ONCE)
+        ]
+        shape, layers = (len(heading), self.own.out_features), 1 + len(self.blocks)
+        masks = [shares.dropout_mask(shape, dropout, heading) for _ in range(layers) if dropout]
+
+        def kept(layer: int, rows: slice) -> Tensor | None:
+            return masks[layer][rows] if masks else None
+
+        own = [self.own_block(self.own(inputs[:, rows].T), kept(0, rows)) for rows in parts]
         receivers, senders = zip(*(self.ends(x).chunk(2, 1) for x in own), strict=True)
         sender = torch.cat(senders)
 
@@ -123,15 +131,14 @@ class Encoder(nn.Module):
         turn, quality = last - world_velocities[-3:][0], torch.stack([roughness, seen.mean(0)])
         motion = torch.stack([track[-1], track[0], last, world_velocities.mean(0), turn, quality])
         outputs, affinities = [], []
-        for part, (features, receiver) in enumerate(zip(own, receivers, strict=True)):
-            rows = slice(part * AGENTS_AT_ONCE, (part + 1) * AGENTS_AT_ONCE)
+        for rows, features, receiver in zip(parts, own, receivers, strict=True):
             near = others[:, rows]
             pairs = _pair_features(motion[..., rows], _of(motion, near), heading[rows])
             theirs = sender.index_select(0, near.flatten())
             heard, affinity = self._attend(pairs, receiver, theirs, fade[:, rows])
             features = features + heard
-            for block in self.blocks:
-                features = block(features, dropout)
+            for layer, block in enumerate(self.blocks, 1):
+                features = block(features, kept(layer, rows))
             outputs.append(self.norm(features))
             affinities.append(affinity)
         velocity, has_moved = into_frame(last[None], heading)[0], (track != track[-1]).any((0, 1))

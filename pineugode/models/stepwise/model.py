@@ -19,6 +19,7 @@ from pineugode.physics import IDM, SocialForce
 
 # So many paths' hidden layers stay in the cache.
 PATHS_AT_ONCE = 4096
+_BYTES_AN_AGENT = 80_000  # at the peak of the hungriest model, in its default sizes
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,7 @@ class StepModel(PlatoonCalls):
         known, wanted = is_seen(exact).any(1), self._times(times)
         if self._steps_until(wanted) > self.horizon:
             raise ValueError(f"{self.KIND} forecasts at most {self.horizon * self.dt:g} s ahead")
-        request.check(samples, COVERAGE, len(exact), 1, len(wanted), self.horizon)
+        request.check(samples, COVERAGE, len(exact), 1, len(wanted), self.horizon, _BYTES_AN_AGENT)
 
         def predict() -> Forecast:
             positions = exact.new_full((samples, len(exact), len(wanted), 2), torch.nan)
