@@ -10,7 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from sympy import Integer, Rational
+
 MAX_CALLS = 2_000_000
+# An exact power is one call, however long it takes, and SymPy derives exponents in many ways.
+MAX_POWER_BITS = 1_000_000
+_POWERS = (Integer._eval_power.__code__, Rational._eval_power.__code__)
 
 
 class _Exhausted(BaseException):
@@ -19,12 +24,14 @@ class _Exhausted(BaseException):
 
 @contextmanager
 def limited_effort() -> Iterator[None]:
-    """Raise a ValueError once this thread has made `MAX_CALLS` calls of Python functions."""
+    """Raise a ValueError once this thread has made `MAX_CALLS` calls, or begins a huge power."""
     calls, previous = itertools.count(), sys.gettrace()
 
     def count(frame: FrameType, *_: object) -> None:
         # Python would ignore the exception in a generator that it is closing.
         if next(calls) > MAX_CALLS and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            raise _Exhausted
+        if frame.f_code in _POWERS and _is_huge(frame.f_locals["self"], frame.f_locals["expt"]):
             raise _Exhausted
 
     sys.settrace(count)
@@ -34,3 +41,10 @@ def limited_effort() -> Iterator[None]:
         raise ValueError("the formula is too involved; nest fewer functions and powers") from None
     finally:
         sys.settrace(previous)
+
+
+def _is_huge(base: Rational, exponent: object) -> bool:
+    if not isinstance(exponent, Rational):
+        return False
+    size, power = (max(abs(x.p), x.q) for x in (base, exponent))
+    return bool(size.bit_length() * power > MAX_POWER_BITS)

@@ -13,8 +13,8 @@ from pineugode.formulas.expressions import Larger, Smaller, together
 
 MAX_CHARACTERS = 4000
 MAX_DEPTH = 100
-# Exact powers and roots of exact numbers grow without bound.
-MAX_EXPONENT, MAX_ROOT = 32, 100
+# Exact powers of exact numbers grow without bound.
+MAX_EXPONENT = 32
 MAX_BITS = 512
 LARGEST = 1e38  # that float32 holds
 
@@ -142,8 +142,6 @@ def _fault(node: ast.expr, what: str) -> ValueError:
 def _moderate(exponent: Expr, node: ast.expr) -> Expr:
     if exponent.is_Number and abs(exponent) > MAX_EXPONENT:
         raise _fault(node, f"has an exponent beyond {MAX_EXPONENT}")
-    if exponent.is_Rational and exponent.q > MAX_ROOT:
-        raise _fault(node, f"has an exponent with a denominator beyond {MAX_ROOT}; use decimals")
     _expect_moderate_logarithms(exponent, node)
     return exponent
 
