@@ -17,7 +17,6 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 if(PINEUGODE_SANITIZE)
   add_compile_options(-fsanitize=${PINEUGODE_SANITIZE} -O$<STREQUAL:${PINEUGODE_SANITIZE},thread> -g1)
-  add_compile_definitions(PINEUGODE_SANITIZED)
   add_link_options(-fsanitize=${PINEUGODE_SANITIZE})
 endif()
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import pineugode
-from pineugode.models import storage
+from pineugode.models import disk
 from pineugode.training.records import RECORD
 
 ROOT = Path(__file__).parents[1]
@@ -24,7 +24,7 @@ def main() -> None:
         dataset, folder = MODELS[name]
         record = pineugode.train(dataset, folder, overwrite=True)
         # Where the data lay means nothing to whoever gets the model.
-        storage.write_together(folder, {RECORD: storage.as_json(record | {"data_folder": None})})
+        disk.write_together(folder, {RECORD: disk.as_json(record | {"data_folder": None})})
         print(f"{name}: {record['seconds']:.0f} s, validation {record['validation']}")
 
 

@@ -96,7 +96,7 @@ build() {
 sanitize() {
   PYTORCH_NO_CUDA_MEMORY_CACHING=1 \
     compute-sanitizer --tool "$@" --error-exitcode 1 --launch-timeout 300 --show-backtrace device \
-    "$python" -m pytest --verbose --capture=sys tests/ops/test_kernels.py tests/ops/test_large.py -k cuda
+    "$python" -m pytest --verbose --capture=sys tests/ops/test_{kernels,large,encoder}.py -k cuda
 }
 
 run() {

@@ -12,8 +12,8 @@ rm -rf "$build"
   --config-settings cmake.define.PINEUGODE_CUDA=OFF
 
 case $sanitizer in
-  address) runtime=libasan.so tests=(tests/ops/test_{kernels,large,odd_inputs}.py) ;;
-  thread) runtime=libtsan.so tests=(tests/ops/test_{kernels,large}.py -k emulator) ;;
+  address) runtime=libasan.so tests=(tests/ops/test_{kernels,large,encoder,odd_inputs}.py) ;;
+  thread) runtime=libtsan.so tests=(tests/ops/test_{kernels,large,encoder}.py -k emulator) ;;
 esac
 
 # Python leaks by design. Torch's OpenMP runtime is opaque to ThreadSanitizer, so it gets one

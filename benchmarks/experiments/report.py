@@ -7,7 +7,7 @@ from pathlib import Path
 from experiments.figures import figures
 from experiments.store import Store
 from experiments.tables import Tables
-from pineugode.models import storage
+from pineugode.models import disk
 
 RESULTS, TABLES = "papers.json", "tables.md"
 
@@ -16,8 +16,8 @@ def write(store: Store, seconds: float | None) -> None:
     results = store.finished()
     runs = {name: result for name, result in results.items() if not name.startswith("pace_")}
     text = "\n\n".join(f"## {name}\n\n{table}" for name, table in Tables(results).all().items())
-    everything = storage.as_json({"budget_seconds": seconds, "runs": runs})
-    storage.write_together(store.folder, {RESULTS: everything, TABLES: f"{text}\n".encode()})
+    everything = disk.as_json({"budget_seconds": seconds, "runs": runs})
+    disk.write_together(store.folder, {RESULTS: everything, TABLES: f"{text}\n".encode()})
     for name, figure in figures(store):
         figure.savefig(store.folder / f"{name}.png", dpi=80)
 

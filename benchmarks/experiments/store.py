@@ -7,7 +7,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from pineugode.models import storage
+from pineugode.models import disk
 
 Result = dict[str, Any]
 _RESULT = "result.json"
@@ -22,7 +22,7 @@ class Store:
         (folder := self.folder / name).mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
             if not (folder / _RESULT).exists():
-                storage.write_together(folder, {_RESULT: storage.as_json(compute())})
+                disk.write_together(folder, {_RESULT: disk.as_json(compute())})
         return json.loads((folder / _RESULT).read_bytes())
 
     def finished(self) -> dict[str, Result]:

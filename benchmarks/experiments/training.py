@@ -12,9 +12,10 @@ from experiments.plan import FOLDS, PACED_FOLD, Job
 from experiments.scarce import Scarce
 from experiments.store import Result, Store
 from pineugode.data import Dataset
-from pineugode.models import storage
+from pineugode.models import disk, storage
 from pineugode.training.forms import form_of
-from pineugode.training.runs import RECORD, trained
+from pineugode.training.records import RECORD
+from pineugode.training.runs import trained
 from pineugode.training.stepping import Stepper
 
 # The last state is kept. In so short a run, a few windows would prefer an earlier one by chance.
@@ -41,8 +42,8 @@ class Runner:
         form = form_of(source, job.model, device=self.device, **self._settings(job, whole))
         folder = self.store.folder / job.name
         if not (folder / RECORD).exists():
-            storage.write_together(folder, trained(source, form).files())
-        record, model = storage.read_json(folder / RECORD, 1), storage.load(folder)
+            disk.write_together(folder, trained(source, form).files())
+        record, model = disk.read_json(folder / RECORD, 1), storage.load(folder)
         kept = ("steps", "batch", "learning_rate", "direction", "searches")
         return {
             **{key: record["settings"][key] for key in kept},

@@ -15,9 +15,9 @@ def named_after(source: str | Path, ending: str) -> Path:
 
 def claim(out: Path, overwrite: bool, inputs: Iterable[str | Path | None] = ()) -> None:
     if out.exists() and any(x and Path(x).exists() and out.samefile(x) for x in inputs):
-        raise FileExistsError(f"{out} is an input; choose another --out")
+        raise FileExistsError(f"{out} is an input; write elsewhere")
     if out.exists() and not overwrite:
-        raise FileExistsError(f"{out} already exists; choose another --out, or --overwrite")
+        raise FileExistsError(f"{out} already exists; write elsewhere, or give --overwrite")
 
 
 def encoded(figure: Any, form: str) -> bytes:

@@ -15,7 +15,7 @@ from pineugode.models import disk, storage
 from pineugode.names import LAW_FILE
 from pineugode.prediction import predict
 from pineugode.prediction.forecasts import opened
-from pineugode.training.runs import FORMAT, RECORD
+from pineugode.training.records import FORMAT, RECORD
 
 if TYPE_CHECKING:  # `plots` must come first, as it says what to install.
     from matplotlib.figure import Figure

@@ -15,7 +15,7 @@ from pineugode.cli.text import heading_of, labelled_scores, laws_of
 from pineugode.models import disk, storage
 from pineugode.names import SHIPPED
 from pineugode.training.evaluating import evaluation
-from pineugode.training.runs import FORMAT, RECORD
+from pineugode.training.records import FORMAT, RECORD
 
 
 def report(

@@ -24,6 +24,8 @@ def decimal_mark(cells: Sequence[str]) -> str:
         plain = re.compile(rf"[-+]?\d*[{mark}]\d+(?:[eE][-+]?\d+)?")
         return sum(1 for cell in telling if plain.fullmatch(cell) or _GROUPED[mark].fullmatch(cell))
 
+    if not any("," in cell for cell in cells):
+        return "."
     telling = [cell for cell in cells if not _EITHER_WAY.fullmatch(cell)]
     return "," if votes(",") > votes(".") else "."
 

@@ -28,6 +28,7 @@ class Dataset(ABC):
     def __init__(self, name: str, kind: Kind, timing: Timing, folder: Path | None = None) -> None:
         self.name, self.kind, self.folder = name, kind, folder
         self.protocol = Protocol(timing)
+        self._digests: dict[Path, str] = {}
 
     @property
     def timing(self) -> Timing:
@@ -62,10 +63,10 @@ class Dataset(ABC):
 
     def hashes(self, split: str) -> dict[str, str]:
         """The SHA-256 of each file that a split is read from."""
-        return {
-            self._name_of(path): hashlib.sha256(path.read_bytes()).hexdigest()
-            for path in self._files(split)
-        }
+        for path in set(self._files(split)) - self._digests.keys():
+            with path.open("rb") as file:
+                self._digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
+        return {self._name_of(path): self._digests[path] for path in self._files(split)}
 
     def _name_of(self, path: Path) -> str:
         return path.name

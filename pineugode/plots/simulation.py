@@ -27,7 +27,7 @@ def simulation_figure(result: Simulation) -> Figure:
         (_ring if report["scenario"] == "ring" else _platoon)(axes["road"], result)
         _speeds(axes["cars"], result)
         _diagram(axes["flow"], axes["speed"], report)
-    figure.suptitle(report["law"]["name"])
+    figure.suptitle(report["law"]["name"], parse_math=False)
     return figure
 
 

@@ -2,13 +2,14 @@
 
 from pineugode.formulas import Formula
 from pineugode.models import Forecaster
-from pineugode.physics import IDM, CarLaw, Law, PairLaw, SocialForce, law_of
+from pineugode.physics import IDM, Law, SocialForce
+from pineugode.physics.formula_laws import FormulaLaw, law_of
 from pineugode.training.checkpoints import State
 
 
 def state_of(law: Law) -> State:
     return {
-        "formula": law.formula.source() if isinstance(law, CarLaw | PairLaw) else None,
+        "formula": law.formula.source() if isinstance(law, FormulaLaw) else None,
         "weights": {name: x.to("cpu", copy=True) for name, x in law.state_dict().items()},
     }
 

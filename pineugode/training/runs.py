@@ -12,6 +12,7 @@ from pineugode import ops
 from pineugode.data import Dataset, Reading, Windows, open_dataset
 from pineugode.evaluation import score
 from pineugode.models import disk, storage
+from pineugode.models.description import described
 from pineugode.names import MODELS, PRESETS
 from pineugode.training.forms import Form, form_of, tuning_form
 from pineugode.training.identity import identity_of
@@ -105,6 +106,7 @@ def trained(
         training, validation = source.windows("train"), source.windows("validation")
         torch.default_generator.manual_seed(settings.seed)
         model = form.new_model(source)
+        described(model)  # Fails now if the model could not be saved.
         keeper.begin(identity_of(source, form), engine)
         outcome = fit(
             model,
