@@ -10,7 +10,7 @@ from pineugode.data.tracks import Timing
 
 def is_seen(positions: Tensor) -> Tensor:
     # A reduction over so short an axis would be slower.
-    return ~reduce(torch.logical_or, positions.isnan().unbind(-1))
+    return reduce(torch.logical_and, (positions == positions).unbind(-1))
 
 
 def filled(history: Tensor) -> Tensor:

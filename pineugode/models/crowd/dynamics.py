@@ -68,7 +68,7 @@ class Dynamics(nn.Module):
         latent = self.start(code.features) + nn.functional.embedding(worlds.roles, self.roles)
         path = ops.steered_rollout(
             torch.cat([motion, latent], 2).flatten(0, 1),
-            code.heading.repeat(count),
+            code.heading.expand(count, agents).flatten(),
             self.field_weights(),
             worlds.guides.flatten(0, 1).transpose(0, 1),
             [dt * step for step in range(1, steps + 1)],
@@ -80,7 +80,7 @@ class Dynamics(nn.Module):
             sizes=sizes * count,
             solver=self.solver,
         )
-        return path[..., :2].transpose(0, 1).contiguous().unflatten(0, (count, agents))
+        return path[..., :2].transpose(0, 1).contiguous().view(count, agents, steps, 2)
 
     def field_weights(self) -> ops.GraphWeights:
         return ops.GraphWeights(

@@ -130,9 +130,9 @@ class CrowdModel(Forecaster):
 
     def _spread_at(self, code: Code, times: list[float], plans: Plans | None) -> Tensor:
         """It is least at time 0 and on a plan, and past the horizon it grows with the time."""
-        end = self.timing.forecast_times[-1]
+        end = (own_times := self.timing.forecast_times)[-1]
         spread = self.intents.spread(code)
-        if times != self.timing.forecast_times:
+        if times != own_times:
             spread = nn.functional.pad(spread, (0, 0, 0, 0, 1, 0), value=LEAST_SPREAD)
             growth = spread.new_tensor([max(1, time / end) for time in times])[:, None, None]
             spread = growth * self._at_times(spread, [min(time, end) for time in times], 0)
