@@ -8,6 +8,7 @@ import pandas as pd
 
 from pineugode import simulation
 from pineugode.cli.outputs import encoded
+from pineugode.data.writing import as_csv
 from pineugode.extras import require
 from pineugode.models.disk import as_json, write_together
 
@@ -56,4 +57,4 @@ def _write(result: simulation.Simulation, out: Path) -> list[str]:
 
 
 def _csv(table: pd.DataFrame) -> bytes:
-    return table.round(4).to_csv(index=False).encode()
+    return as_csv(table.round(4), set(table.columns) - {"id", "time"}, 4)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pineugode.data.recording import Task
+from pineugode.data.writing import as_csv
 from pineugode.prediction.result import Moment, Prediction
 
 
@@ -20,12 +20,7 @@ def encoder_for(path: Path) -> Callable[[Prediction], bytes]:
 
 
 def _csv(prediction: Prediction) -> bytes:
-    table = prediction.to_pandas().round({"x": 6, "y": 6, "probability": 6})
-    for name in table.columns.intersection(["scene", "id"]):
-        if not pd.api.types.is_numeric_dtype(table[name]):
-            # A spreadsheet would run these as formulas.
-            table[name] = table[name].astype(str).str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
-    return table.to_csv(index=False, date_format="%Y-%m-%dT%H:%M:%S.%f%z").encode()
+    return as_csv(prediction.to_pandas().round({"probability": 6}), ("x", "y"), 6)
 
 
 def _parquet(prediction: Prediction) -> bytes:
