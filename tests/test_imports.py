@@ -6,11 +6,13 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import torch
 from packaging.requirements import Requirement
 
 import pineugode
 from pineugode import data, extras, prediction
 from pineugode.cli import main
+from pineugode.ops import _native
 
 HEAVY = {
     "matplotlib",
@@ -49,7 +51,13 @@ def test_a_robot_imports_little():
     )
     assert names == {"torch"}
     assert model <= {"torch", "sympy"}  # Its law is stored as a formula.
-    assert forecasts - model <= {"scipy"}
+    assert forecasts == model
+
+
+def test_the_mark_for_dynamo_is_the_one_that_torch_sets():
+    marked = torch.compiler.assume_constant_result(lambda: None)
+    assert vars(marked)
+    assert vars(marked).items() <= vars(_native.cuda_problem).items()
 
 
 def test_a_command_imports_what_it_runs(tmp_path):

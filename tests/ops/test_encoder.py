@@ -7,6 +7,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
+from torch.autograd import forward_ad
 
 from pineugode import ops
 from pineugode.data import CrowdBatch, Timing
@@ -74,6 +75,16 @@ def test_layers_that_the_kernels_do_not_know_go_to_the_twin(best_device):
     assert_alike(code, encoder(CrowdBatch(history, [9])))
     with pytest.raises(ValueError, match=r"history must have shape \[9, 8, 2\]"):
         encoded(encoder, history[:, 1:], [9])
+
+
+def test_forward_mode_derivatives_for_a_weight_are_not_lost():
+    torch.manual_seed(0)
+    encoder = Encoder(Timing(0.4, 8, 12), CrowdConfig(**SMALL))
+    batch, bias = CrowdBatch(walkers([4], 8), [4]), encoder.norm.bias
+    with torch.no_grad(), forward_ad.dual_level():
+        dual = forward_ad.make_dual(bias, torch.ones_like(bias))
+        code = torch.func.functional_call(encoder, {"norm.bias": dual}, (batch,))
+        assert_allclose(forward_ad.unpack_dual(code.features).tangent, 1)
 
 
 @pytest.mark.parametrize("sizes", [[40, 1, 0, 19], [3] * 50, [150]])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from pineugode.ops._checks import in_chunks
 from pineugode.ops._direct import fill, runs_directly
@@ -47,7 +48,8 @@ def can_run(history: Tensor, weights: Weights, shapes: list[torch.Size]) -> bool
     if weights.blocks > MOST_BLOCKS:
         obstacle = f"the encoder has more than {MOST_BLOCKS} blocks"
     elif weights.shapes() != shapes or not all(
-        (x.dtype, x.device) == kind and x.is_contiguous() for x in itertools.chain(*weights)
+        type(x) is Parameter and (x.dtype, x.device) == kind and x.is_contiguous()
+        for x in itertools.chain(*weights)
     ):
         obstacle = "a layer of the encoder has been replaced"
     return runs_directly("crowd_encoder", history, obstacle)
