@@ -9,7 +9,7 @@ from pineugode.data import open_dataset
 from pineugode.discovery import SearchOptions, library
 from pineugode.discovery.engines import open_engine
 from pineugode.discovery.evidence import values_at
-from pineugode.discovery.proposals import proposals
+from pineugode.discovery.proposals import fronts_of, proposals
 from pineugode.discovery.readout import read_out
 from pineugode.physics import law_of
 
@@ -38,7 +38,8 @@ def test_a_term_is_sought_in_what_the_physics_leaves():
     target = values_at(points, variables, *physics.parts) + 0.02 * points[:, 1] * points[:, 2]
     with open_engine() as engine:
         options = SearchOptions(form="term", effort=0.3)
-        found = proposals(engine, variables, points, target, physics, options, 0, lambda _: None)
+        fronts = fronts_of(engine, variables, points, target, physics, options, 0, lambda _: None)
+    found = proposals(fronts, engine.name, variables, physics)
     assert {(candidate.physics.name, candidate.origin) for candidate in found} == {
         ("IDM", "operon")
     }

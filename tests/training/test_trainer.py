@@ -82,9 +82,14 @@ def test_without_physics_the_law_plays_no_part():
     assert torch.equal(weights(beta=3.0), weights(beta=0.0))
 
 
+class EndsBadly(PlatoonModel):
+    def loss(self, batch, truth, done=1.0, direction=0):
+        self.output.bias.data -= 5 * (done == 1)
+        return super().loss(batch, truth, done, direction)
+
+
 def test_the_state_that_validates_best_is_kept():
-    # Too high a rate, so that the last state is not the best.
-    model, outcome, validation = fitted("idm", PlatoonModel, steps=20, batch=1, learning_rate=0.5)
+    model, outcome, validation = fitted("idm", EndsBadly, steps=6, batch=4)
     errors = [point["validation"] for point in outcome.curve]
     assert score(model, validation)["mse"] == min(errors) < errors[-1]
 
