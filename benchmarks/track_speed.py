@@ -1,9 +1,8 @@
-"""Time reading and windowing large files, and a live stream. See docs/tracks.md."""
+"""Time reading and windowing large files, and watch a live stream's memory. See docs/tracks.md."""
 
 import argparse
 import json
 import resource
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -60,19 +59,15 @@ def stream(frames: int) -> dict[str, Any]:
     """At 30 Hz, with someone new every 12 frames. Each 500th frame is forecast."""
     live, random = pineugode.Stream("crowd", samples=20), np.random.default_rng(0)
     start, velocity = random.normal(0, 9, (997, 2)), random.normal(0, 1, (997, 2))
-    times, peaks = [], []
+    peaks = []
     for frame in range(frames):
         ids = frame // 12 - np.arange(IN_VIEW)
         positions = start[ids % 997] + velocity[ids % 997] * (frame - 12 * ids)[:, None] / 30
-        began = time.perf_counter()
         live.observe(frame / 30, ids, positions)
         if frame % 500 == 499:
             live.forecast()
-            times.append(1e3 * (time.perf_counter() - began))
             peaks.append(peak_mb())
     return {
-        "median_ms": round(statistics.median(times), 1),
-        "p99_ms": round(np.quantile(times, 0.99), 1),
         "peak_mb_after_a_tenth": peaks[len(peaks) // 10],
         "peak_mb": peaks[-1],
     }
