@@ -50,7 +50,12 @@ DEVICE Pack gather(const float* base, const int* indices) {
 // gather(base + after, indices), where all that it takes lies in the pack at `base`.
 DEVICE Pack gather_near(const float* base, const int* indices, uint32_t after) {
   const auto* lanes = reinterpret_cast<const uint32_t*>(indices);
-  return xsimd::swizzle(load(base), xsimd::batch<uint32_t>::load_unaligned(lanes) + after);
+  const auto places = xsimd::batch<uint32_t>::load_unaligned(lanes) + after;
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  return _mm256_permutevar8x32_ps(load(base), places);  // xsimd would take nine instructions
+#else
+  return xsimd::swizzle(load(base), places);
+#endif
 }
 
 // The pack that starts at a lane of `first` and runs on into `second`.
