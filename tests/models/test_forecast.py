@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pineugode import ops
 from pineugode.data import CrowdWindows, Tracks, open_dataset
 from pineugode.models import PlatoonConfig, PlatoonModel
-from pineugode.models.crowd.encoder import heading_of
+from pineugode.models.crowd.features import heading_of
 
 UTM = np.array([388096, 3948996])
 

@@ -65,11 +65,18 @@ def test_the_encoder_agrees_with_its_twin(fused_device, timing, options, sizes):
     assert_alike(code, expected)
 
 
-def test_layers_that_the_kernels_do_not_know_go_to_the_twin(best_device):
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: (torch.nn.Linear(19, 40), torch.nn.Linear(40, 19)),
+        lambda: (torch.nn.Identity(), torch.nn.Linear(19, 19, bias=False)),
+    ],
+)
+def test_layers_that_the_kernels_do_not_know_go_to_the_twin(best_device, make):
     torch.manual_seed(0)
     encoder = Encoder(Timing(0.4, 8, 12), CrowdConfig(**SMALL)).to(best_device)
     history, block = walkers([9], 8).to(best_device), encoder.blocks[0]
-    block.first, block.second = torch.nn.Linear(19, 40), torch.nn.Linear(40, 19)
+    block.first, block.second = make()
     code, route = encoded(encoder.to(best_device), history, [9])
     assert "replaced" in route.reason
     assert_alike(code, encoder(CrowdBatch(history, [9])))

@@ -4,16 +4,16 @@ In PyTorch it is hundreds of small operations, whose overhead would be most of a
 """
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
-from torch.nn import Parameter
+from torch import Tensor, nn
 
 from pineugode.ops._checks import in_chunks
 from pineugode.ops._direct import fill, runs_directly
 
 TILE_AGENTS, MOST_BLOCKS = 32, 3
+_LAYERS = (nn.Linear, nn.LayerNorm)
 _BEFORE_UNITS = 18  # the columns of `Past` in csrc/encoder/pasts.h
 
 
@@ -22,6 +22,13 @@ class Weights(NamedTuple):
 
     pasts: list[Tensor]
     attention: list[Tensor]
+
+    @staticmethod
+    def of(*halves: list[nn.Module]) -> "Weights":
+        """Other layers, and weights with a tangent, are left out, so that `can_run` misses them."""
+        known: list[Any] = [[x for x in half if type(x) in _LAYERS] for half in halves]
+        pairs = ([x for layer in half for x in (layer.weight, layer.bias)] for half in known)
+        return Weights(*([x for x in half if type(x) is nn.Parameter] for half in pairs))
 
     def shapes(self) -> list[torch.Size]:
         return [weight.shape for weight in itertools.chain(*self)]
@@ -48,8 +55,7 @@ def can_run(history: Tensor, weights: Weights, shapes: list[torch.Size]) -> bool
     if weights.blocks > MOST_BLOCKS:
         obstacle = f"the encoder has more than {MOST_BLOCKS} blocks"
     elif weights.shapes() != shapes or not all(
-        type(x) is Parameter and (x.dtype, x.device) == kind and x.is_contiguous()
-        for x in itertools.chain(*weights)
+        (x.dtype, x.device) == kind and x.is_contiguous() for x in itertools.chain(*weights)
     ):
         obstacle = "a layer of the encoder has been replaced"
     return runs_directly("crowd_encoder", history, obstacle)

@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 from pineugode.data import Batch, PlatoonBatch, Timing
 from pineugode.data.history import filled, is_seen, last_velocity
 from pineugode.models import shares
-from pineugode.models.crowd.encoder import heading_of
+from pineugode.models.crowd.features import heading_of
 from pineugode.models.crowd.loss import SHORT_WEIGHT
 from pineugode.models.crowd.neighbours import nearest
 
