@@ -20,8 +20,8 @@ _BEFORE_UNITS = 18  # the columns of `Past` in csrc/encoder/pasts.h
 class Weights(NamedTuple):
     """Each layer's weight and then its bias, in the kernels' order."""
 
-    pasts: list[Tensor]
-    attention: list[Tensor]
+    pasts: list[nn.Parameter]
+    attention: list[nn.Parameter]
 
     @staticmethod
     def of(*halves: list[nn.Module]) -> "Weights":
