@@ -8,7 +8,6 @@ from pineugode.cli import outputs
 from pineugode.cli.commands import Result
 from pineugode.cli.laws_text import notes_of
 from pineugode.data import Reading, read_tracks
-from pineugode.extras import require
 from pineugode.prediction.files import encoder_for
 
 
@@ -16,8 +15,6 @@ def predict(
     model: str, file: Path, out: Path | None = None, overwrite: bool = False, **options: Any
 ) -> Result:
     out = out or outputs.named_after(file, "forecast.csv")
-    if out.suffix.lower() == ".parquet":
-        require("parquet", f"writing {out}")
     encode, given = encoder_for(out), dict(options)
     outputs.claim(out, overwrite, [file, options.get("walls")])
     tracks = read_tracks(file, **Reading.taken_from(options).given)

@@ -13,12 +13,13 @@ def is_seen(positions: Tensor) -> Tensor:
     return reduce(torch.logical_and, (positions == positions).unbind(-1))
 
 
-def filled(history: Tensor) -> Tensor:
+def filled(history: Tensor, seen: Tensor | None = None) -> Tensor:
     """Bridge gaps with straight lines, and extend both ends at constant velocity.
 
     Each agent must be seen at least once. One that is seen only once stands still.
+    `seen` is the history's `is_seen`, if the caller has it.
     """
-    seen = is_seen(history)
+    seen = is_seen(history) if seen is None else seen
     if seen.all():
         return history
     steps = seen.shape[-1]

@@ -9,6 +9,7 @@ import numpy as np
 
 from pineugode.data.recording import Task
 from pineugode.data.writing import as_csv
+from pineugode.extras import require
 from pineugode.prediction.result import Moment, Prediction
 
 
@@ -16,7 +17,9 @@ def encoder_for(path: Path) -> Callable[[Prediction], bytes]:
     encoders = {".csv": _csv, ".parquet": _parquet, ".ndjson": _trajnet}
     if path.suffix.lower() not in encoders:
         raise ValueError(f"{path} must end in .csv, .parquet, or .ndjson for TrajNet++")
-    return encoders[path.suffix.lower()]
+    if (encoder := encoders[path.suffix.lower()]) is _parquet:
+        require("parquet", f"writing {path}")
+    return encoder
 
 
 def _csv(prediction: Prediction) -> bytes:

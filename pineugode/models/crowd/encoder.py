@@ -76,7 +76,7 @@ class Encoder(nn.Module):
     def forward(self, batch: CrowdBatch, dropout: float = 0.0) -> Code:
         expect_shape("history", batch.history, (sum(batch.sizes), self.timing.observed, 2))
         seen = is_seen(batch.history)
-        in_metres = batch.history if seen.all() else filled(batch.history)
+        in_metres = filled(batch.history, seen)
         history, scene = self._in_unit(in_metres), scene_of_each(batch.sizes, seen.device)
         others = nearest(history[:, -1], batch.sizes, self.neighbours + 1, REACH)
         is_plain = not (dropout or torch.is_grad_enabled())

@@ -160,9 +160,10 @@ def _with_strangers_still(worlds: Worlds, code: Code, batch: CrowdBatch) -> Worl
 
 def _for_all(array: Tensor, axis: int, known: Tensor, candidates: int | None) -> Tensor:
     """NaN for the agents that are not `known`, along `axis`; a first axis only for `candidates`."""
-    if not candidates and array.shape[axis] == len(known):
-        return array[0].clone(memory_format=torch.contiguous_format)
     sizes = [candidates or 1, *array.shape[1:axis], len(known), *array.shape[axis + 1 :]]
-    whole = array.new_full(sizes, torch.nan)
-    whole.movedim(axis, 0)[known] = array.movedim(axis, 0)
+    if array.shape[axis] == len(known):
+        whole = array.expand(sizes).clone(memory_format=torch.contiguous_format)
+    else:
+        whole = array.new_full(sizes, torch.nan)
+        whole.movedim(axis, 0)[known] = array.movedim(axis, 0)
     return whole if candidates else whole[0]
